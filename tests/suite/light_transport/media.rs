@@ -25,6 +25,8 @@ fn transmittances() -> Vec<Case> {
     let absorbing = r#""a": Volume(absorption: (0.5, 1, 2))"#;
     vec![
         under_white_sky(absorbing, r#"(shape: Mesh(file: "inward.obj"), material: "a")"#, 1.0 / E),
+        // A box with a face that is stored twice.
+        under_white_sky(absorbing, r#"(shape: Mesh(file: "doubled.obj"), material: "a")"#, 1.0 / E),
         // A box that lacks one side, with the gap towards the camera and away from it.
         under_white_sky(absorbing, r#"(shape: Mesh(file: "open.obj"), material: "a")"#, 1.0 / E),
         under_white_sky(absorbing, r#"(shape: Mesh(file: "open.obj"), material: "a", rotation: (0, 180, 0))"#, 1.0 / E),
@@ -91,6 +93,7 @@ fn check(cases: Vec<Case>, spp: u32, tolerance: f64, render: fn(&TestDir, &str) 
     let inward = format!("{CUBE}{INWARD_FACES}");
     let corners = "v -1 -1 -1\nv 1 -1 -1\nv 1 1 -1\nv -1 1 -1\nv -1 -1 1\nv 1 -1 1\nv 1 1 1\nv -1 1 1\n";
     let open = format!("{corners}f 4 3 2 1\nf 1 5 8 4\nf 2 3 7 6\nf 4 8 7 3\nf 1 2 6 5\n");
+    let doubled = format!("{open}f 5 6 7 8\nf 5 6 7 8\n");
     let relative = |digit: char| digit.to_digit(10).map_or(digit.into(), |index| (index as i32 - 9).to_string());
     let shifted =
         CUBE.replace(" -1\n", " -1.5\n").replace(" 1\n", " 0.7\n").replace("v -1", "v -0.9").replace("v 1", "v 1.1");
@@ -105,6 +108,7 @@ fn check(cases: Vec<Case>, spp: u32, tolerance: f64, render: fn(&TestDir, &str) 
             ("a.ron", scene.as_bytes()),
             ("inward.obj", inward.as_bytes()),
             ("open.obj", open.as_bytes()),
+            ("doubled.obj", doubled.as_bytes()),
             ("overlapping.obj", overlapping.as_bytes()),
         ];
         let image = render(&TestDir::with(&files), "a.ron");
