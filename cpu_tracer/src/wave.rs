@@ -63,7 +63,7 @@ pub struct Wave {
     paths: Vec<Path>,
     hits: Vec<Option<Hit>>,
     next_paths: Vec<Path>,
-    /// Where each of `paths` points in the sky's image.
+    /// The point of the sky's image that each of `paths` is heading for.
     sky_locations: Vec<SkyLocation>,
     shadow_rays: Vec<ShadowRay>,
     /// The occluders of shadow rays that are traced while `hits` is in use.

@@ -48,11 +48,11 @@ pub struct RandomWalk {
     random: RandomStream,
 }
 
-/// Where a step's ray meets the surface.
+/// The hit of a step's ray on the surface, in a form that vectorises.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Crossing {
-    /// Infinite if it does not.
+    /// Infinite if the ray misses.
     t: f32,
     triangle: u32,
     /// 1 on the front, and -1 on the back.

@@ -45,7 +45,7 @@ pub struct Sky<'a> {
 /// A sampled point of the sky's image, in `[0, 1]^2`.
 pub type SkyPoint = [f32; 2];
 
-/// Where a direction is in the sky's image.
+/// A direction's point in the sky's image, and the sine of its polar angle.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct SkyLocation {

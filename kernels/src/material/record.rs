@@ -164,9 +164,9 @@ impl Material {
     pub const VOLUME: u32 = 128;
     /// A layered material with subsurface scattering.
     pub const SUBSURFACE: u32 = 256;
-    /// It has a map that is not laid by UVs: a pattern, or a triplanar image.
+    /// The material has a map that does not use UVs: a pattern, or a triplanar image.
     pub const PROJECTED_MAPS: u32 = 512;
-    /// Its roughness and metallic maps differ only in their channel, as glTF's do, so one lookup gives both.
+    /// The roughness and metallic maps differ only in their channel, as glTF's do, so one lookup gives both.
     pub const PACKED_METALLIC: u32 = 1024;
 
     /// A thin wall that transmits with a lower GGX alpha than this is clear rather than frosted.

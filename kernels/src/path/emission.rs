@@ -112,7 +112,7 @@ impl Path {
         );
     }
 
-    /// Where the ray points in the sky's image, if there is one.
+    /// The point of the sky's image that the ray is heading for. It is zero if the sky has no image.
     #[inline(always)]
     pub(super) fn sky_location(&self, scene: &Scene) -> SkyLocation {
         if scene.lights.sky.has_image() { scene.lights.sky.locate(self.direction) } else { SkyLocation::zeroed() }

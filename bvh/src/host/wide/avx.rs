@@ -14,7 +14,7 @@ pub struct Avx<const LANES: usize>(());
 
 /// AVX2 with FMA.
 pub type Avx2 = Avx<8>;
-/// It has all that [`Avx2`] has, and gives the same results. Packets and loops over lanes use its wider vectors.
+/// AVX-512, which gives the same results as [`Avx2`]. Packets and loops over lanes use its wider vectors.
 pub type Avx512 = Avx<16>;
 
 impl Avx2 {

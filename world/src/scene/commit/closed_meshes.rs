@@ -22,7 +22,7 @@ struct Entry {
 pub struct ClosedMeshes {
     /// The entries of the commit before, which are dropped unless this one uses them.
     earlier: HashMap<Key, Entry>,
-    /// Those that this commit has used, each with its index in `meshes` if it has holes.
+    /// The entries that this commit has used, each with its index in `meshes` if it has holes.
     current: HashMap<Key, (Entry, Option<u32>)>,
     meshes: Vec<Arc<MeshData>>,
 }
