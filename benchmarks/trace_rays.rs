@@ -13,6 +13,7 @@ use std::sync::Arc;
 use std::time::Instant;
 use tandem_bvh::Ray;
 use tandem_bvh::wide::{PACKET_SIZE, Portable, SceneBvh, Simd, SingleMesh, WideBvh, may_be_coherent};
+use tandem_intrinsics::prefetch;
 use tandem_kernels::math::splat;
 use tandem_kernels::scene::{Triangle, Vertex};
 use tandem_tiles::{IndexedTriangles, MeshData};
@@ -47,6 +48,10 @@ fn trace<const ANY: bool, S: Simd>(
     for (rays, out) in rays.chunks(size).zip(distances.chunks_mut(size)) {
         let hits = &mut hits[..rays.len()];
         hits.fill(None);
+        // The renderer's rays are in the cache, since it has just made them.
+        for line in (0..size_of_val(rays)).step_by(64) {
+            prefetch(rays.as_ptr_range().end.wrapping_byte_add(line));
+        }
         let is_traced = is_primary
             && may_be_coherent(rays.len(), &rays[0], &rays[rays.len() - 1])
             && bvh.simd.run(

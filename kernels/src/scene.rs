@@ -40,6 +40,13 @@ impl Scene<'_> {
     pub const MEDIA: u32 = 1;
     pub const EMISSIVE_VOLUMES: u32 = 2;
     pub const SUBSURFACE: u32 = 4;
+    /// Glass that scatters inside.
+    pub const MURKY_GLASS: u32 = 8;
+
+    #[inline(always)]
+    pub fn has_murky_glass(&self) -> bool {
+        Feature::Media.is_on() && Feature::RoughGlass.is_on() && self.media_flags & Self::MURKY_GLASS != 0
+    }
 
     #[inline(always)]
     pub fn has_media(&self) -> bool {

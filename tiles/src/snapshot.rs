@@ -142,6 +142,7 @@ impl Snapshot {
         let has_murky_glass = has(|material| material.has_medium() && material.medium.scatters());
         let flags = [
             (Scene::MEDIA, has_murky_glass || !self.volumes.is_empty()),
+            (Scene::MURKY_GLASS, has_murky_glass),
             (Scene::EMISSIVE_VOLUMES, self.volumes.iter().any(|volume| volume.emission.max() > 0.0)),
             (Scene::SUBSURFACE, has(|material| material.has_flag(Material::SUBSURFACE))),
         ];

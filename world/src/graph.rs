@@ -7,6 +7,7 @@ use crate::procedural::Analytic;
 use nalgebra::Vector3;
 use tandem_kernels::instance::Shape;
 use tandem_kernels::procedural::SolidKind;
+use tandem_kernels::scene::Triangle;
 
 /// In place of a node's material: each triangle keeps its own.
 pub const OWN_MATERIALS: u32 = tandem_kernels::NONE;
@@ -105,6 +106,11 @@ impl Renderable {
 
     pub fn mesh(&self) -> Option<u32> {
         if let Shape::Mesh(mesh) = self.shape { Some(mesh) } else { None }
+    }
+
+    /// The material that a triangle of its mesh is drawn with.
+    pub fn material_of(&self, triangle: &Triangle) -> u32 {
+        if self.material == OWN_MATERIALS { triangle.material } else { self.material }
     }
 
     pub fn is_plane(&self) -> bool {

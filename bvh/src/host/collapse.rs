@@ -75,6 +75,8 @@ impl PendingSubtree<LEAF_SIZE> for Subtree<'_> {
     fn children(self, _: usize) -> ArrayVec<Self, WIDTH> {
         let mut children = ArrayVec::new();
         self.distribute(WIDTH, &mut children);
+        // Shadow rays take them in this order, and the largest is the likeliest to hold an occluder (Nah and Manocha 2014).
+        children.sort_by(|a, b| b.root().0.half_area.total_cmp(&a.root().0.half_area));
         children
     }
 }

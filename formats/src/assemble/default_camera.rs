@@ -37,8 +37,8 @@ fn pose_for_framing(world: &mut World) {
         let bounds = world.summary().bounds;
         (time, (0..3).map(|axis| bounds.max[axis] - bounds.min[axis]).fold(0.0, f32::max))
     };
-    let extents = Vec::from_iter(times.into_iter().map(with_extent));
-    let largest = extents.into_iter().reduce(|largest, next| if next.1 > largest.1 { next } else { largest });
+    let largest =
+        times.into_iter().map(with_extent).reduce(|largest, next| if next.1 > largest.1 { next } else { largest });
     world.set_time(largest.map_or(0.0, |(time, _)| time));
 }
 

@@ -10,7 +10,7 @@ use std::path::Path;
 use tandem_world::World;
 use tandem_world::description::{Input, TextureBinding};
 use tandem_world::geometry::{MeshGeometry, Triangle};
-use tandem_world::graph::OWN_MATERIALS;
+use tandem_world::graph::{OWN_MATERIALS, Renderable};
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Gap {
@@ -34,19 +34,19 @@ fn tile_under(geometry: &MeshGeometry, triangle: &Triangle, point: [f32; 3], bin
     [0, 1].map(|axis| (turned[axis] + binding.offset[axis]).floor() as i32)
 }
 
-fn find_gap(
+fn find_gap<'a>(
     geometry: &MeshGeometry,
-    triangles: &[&Triangle],
+    triangles: impl Iterator<Item = &'a Triangle> + Clone,
     binding: &TextureBinding,
     udim: Option<&ImageSource>,
 ) -> Option<Gap> {
-    let mut uvs = triangles.iter().flat_map(|it| it.vertices).map(|vertex| geometry.uv(binding.uv_set, vertex));
+    let mut uvs = triangles.clone().flat_map(|it| it.vertices).map(|vertex| geometry.uv(binding.uv_set, vertex));
     if binding.uv_set as usize > geometry.extra_uv_sets().count() || uvs.all(|uv| uv == UNSET_UV) {
         return Some(Gap::UvSet);
     }
     let udim = udim?;
     let mut tiles =
-        triangles.iter().flat_map(|triangle| TEST_POINTS.map(|point| tile_under(geometry, triangle, point, binding)));
+        triangles.flat_map(|triangle| TEST_POINTS.map(|point| tile_under(geometry, triangle, point, binding)));
     tiles.find(|&tile| !udim.has_tile(tile)).map(|tile| Gap::Tile(binding.texture, tile))
 }
 
@@ -60,23 +60,26 @@ pub fn warnings(world: &World, udims: &BTreeMap<u32, ImageSource>, path: &Path) 
         bindings.filter(|binding| !binding.is_triplanar && world.textures[binding.texture].format.is_image())
     };
     let uses = BTreeSet::from_iter(world.renderables().filter_map(|it| Some((it.mesh()?, it.material))));
-    let gaps_in_mesh = |(mesh, node_material): (u32, u32)| {
-        let mesh = &world.meshes[mesh];
+    let gaps_in_mesh = |(mesh_index, node_material): (u32, u32)| {
+        let mesh = &world.meshes[mesh_index];
         let geometry = mesh.geometry();
         let materials = if node_material == OWN_MATERIALS { &mesh.materials[..] } else { &[node_material] };
         let textured = materials.iter().filter(|&&material| images_of(material).next().is_some());
-        let mut faces = BTreeMap::from_iter(textured.map(|&material| (material, Vec::new())));
-        if !faces.is_empty() {
-            for triangle in geometry.triangles.iter() {
-                let material = if node_material == OWN_MATERIALS { triangle.material } else { node_material };
-                faces.entry(material).and_modify(|triangles| triangles.push(triangle));
+        // A material's faces mostly come together, and its first UV mostly settles the question.
+        let mut runs = BTreeMap::from_iter(textured.map(|&material| (material, Vec::new())));
+        if !runs.is_empty() {
+            let renderable = Renderable::of_mesh(mesh_index, node_material);
+            for run in geometry.triangles.chunk_by(|a, b| a.material == b.material) {
+                runs.entry(renderable.material_of(&run[0])).and_modify(|runs| runs.push(run));
             }
         }
-        let first_gap = |(material, triangles): (u32, Vec<&Triangle>)| {
-            let gap = |binding: &TextureBinding| find_gap(&geometry, &triangles, binding, udims.get(&binding.texture));
+        let first_gap = |(material, runs): (u32, Vec<&[Triangle]>)| {
+            let triangles = runs.iter().copied().flatten();
+            let gap =
+                |binding: &TextureBinding| find_gap(&geometry, triangles.clone(), binding, udims.get(&binding.texture));
             Some((material, images_of(material).find_map(gap)?))
         };
-        Vec::from_iter(faces.into_iter().filter(|(_, triangles)| !triangles.is_empty()).filter_map(first_gap))
+        Vec::from_iter(runs.into_iter().filter(|(_, runs)| !runs.is_empty()).filter_map(first_gap))
     };
     let gaps: BTreeMap<u32, Gap> = uses.into_par_iter().flat_map_iter(gaps_in_mesh).collect();
 

@@ -1,7 +1,8 @@
 //! Gathering caustics from the [photon map](crate::photon_map) at a path's vertices.
 
-use super::flags::{AT_CASTER, DIFFUSE_PDF_THRESHOLD};
+use super::flags::{AFTER_MURKY_GLASS, AT_CASTER, DIFFUSE_PDF_THRESHOLD};
 use super::{Path, PathVertex};
+use crate::features::Feature;
 use crate::frame::Frame;
 use crate::material::{BsdfEval, BsdfFlags, Bxdf};
 use crate::math::*;
@@ -19,10 +20,12 @@ pub(super) const MAX_SHADING_NORMAL_GAIN: f32 = 4.0;
 const MAX_BLUR_ALPHA: f32 = 0.2;
 
 impl Path {
-    /// What reaches the camera by way of a rough bounce is blurred anyway, so fewer lookups will do there.
+    /// What reaches the camera by way of a rough bounce is blurred anyway, so fewer lookups will do there. Murky
+    /// glass has no other vertex to be lit at.
     #[inline(always)]
     fn photon_probability(&self, settings: &PhotonSettings) -> f32 {
-        if self.pdf > DIFFUSE_PDF_THRESHOLD { 1.0 } else { settings.indirect_probability }
+        let is_seen = (self.pdf > DIFFUSE_PDF_THRESHOLD) | (Feature::Media.is_on() && self.has_any(AFTER_MURKY_GLASS));
+        if is_seen { 1.0 } else { settings.indirect_probability }
     }
 
     /// A random number, which is 1 or more unless the latest vertex looks up photons. The map must be present.

@@ -24,7 +24,10 @@ pub(super) const DISPERSED: u32 = 1 << 27;
 pub(super) const AT_GLOSSY: u32 = 1 << 26;
 /// The path has scattered in a medium.
 pub(super) const AFTER_MEDIUM: u32 = 1 << 25;
-const ALL_FLAGS: u32 = AFTER_MEDIUM | PASSES_PANES | HAS_RECEIVER | AT_CASTER | REFLECTED | DISPERSED | AT_GLOSSY;
+/// It has scattered inside glass, and has yet to [leave that](super::murky_glass).
+pub(super) const AFTER_MURKY_GLASS: u32 = 1 << 24;
+const ALL_FLAGS: u32 =
+    AFTER_MURKY_GLASS | AFTER_MEDIUM | PASSES_PANES | HAS_RECEIVER | AT_CASTER | REFLECTED | DISPERSED | AT_GLOSSY;
 
 /// What a bounce in a medium, or one of [`Frame::glass_bounces`], adds to [`Path::bounce`]. It exceeds any `max_bounces`.
 pub(super) const FREE_BOUNCE: u32 = 1 << 12;

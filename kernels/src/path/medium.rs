@@ -7,7 +7,9 @@
 //! 4. If it has collided, [`Path::scatter_in_medium`] takes the place of shading.
 
 use super::direct_light::SHADOW_T_MAX;
-use super::flags::{AFTER_MEDIUM, AT_CASTER, AT_GLOSSY, FREE_BOUNCE, HAS_RECEIVER, PASSES_PANES, REFLECTED};
+use super::flags::{
+    AFTER_MEDIUM, AFTER_MURKY_GLASS, AT_CASTER, AT_GLOSSY, FREE_BOUNCE, HAS_RECEIVER, PASSES_PANES, REFLECTED,
+};
 use super::{HasRay, Path, ShadowRay, mis_weight};
 use crate::NONE;
 use crate::features::Feature;
@@ -202,6 +204,9 @@ impl Path {
         if !self.move_into_medium(frame, collision.t) {
             self.throughput = splat(0.0);
             return None;
+        }
+        if !frame.has(Frame::TEXTBOOK) && self.media.scattering_medium(&scene.materials).is_some() {
+            self.bounce_and_flags |= AFTER_MURKY_GLASS;
         }
         // A long walk's count of bounces would reach the bits that set the sampler's dimensions apart.
         self.sampler = self.sampler.reseeded();

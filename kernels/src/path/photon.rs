@@ -115,8 +115,9 @@ impl Particle {
                 Step::Trace => {
                     rays += 1;
                     let Some(stop) = path.trace_particle(scene, bvh, f32::MAX, path.filter()) else { return rays };
-                    let material = scene.materials.get(material_at(scene, &stop.hit));
-                    if material.may_receive_caustics() {
+                    let material_index = material_at(scene, &stop.hit);
+                    let material = scene.materials.get(material_index);
+                    if material.may_receive_caustics() || path.is_at_murky_exit(scene, &stop.hit, material_index) {
                         deposit(path.deposit_at(scene, stop, caster_normal));
                     }
                     if receivers_left == 1 && !material.may_cast_caustics() {

@@ -1,7 +1,7 @@
 //! Shading a ray's hit or miss: adds the light that it finds, evaluates the material's textures, and counts the bounce.
 
 use super::bake::lookup_lightmap;
-use super::flags::{AFTER_MEDIUM, DIFFUSE_PDF_THRESHOLD, FREE_BOUNCE};
+use super::flags::{AFTER_MEDIUM, AFTER_MURKY_GLASS, DIFFUSE_PDF_THRESHOLD, FREE_BOUNCE};
 use super::{HasRay, Path, add_radiance};
 use crate::camera::Projection;
 use crate::features::Feature;
@@ -20,7 +20,7 @@ use tandem_bvh::Hit;
 const DIFFUSE_SPREAD: f32 = 0.05;
 /// Minimum GGX alpha after a diffuse bounce, with [`Frame::CAUSTIC_BLUR`].
 const CAUSTIC_BLUR_ALPHA: f32 = 0.16;
-/// Minimum GGX alpha of rough glass, for a path that has been trapped or has scattered in it.
+/// Minimum GGX alpha of rough glass, for a path that has been trapped in it.
 const TRAPPED_ALPHA: f32 = 0.4;
 /// Spread of a camera ray's cone, in pixels. It is below 1 because jittering the samples already filters.
 const CAMERA_SPREAD: f32 = 0.5;
@@ -158,14 +158,15 @@ impl Path {
                 }
             }
         }
+        if IS_FULL && scene.has_murky_glass() && self.has_any(AFTER_MURKY_GLASS) {
+            self.adapt_to_murky_glass(scene, &hit, &local, &mut bsdf);
+        }
         self.flag_vertex(scene, frame, &bsdf);
-        if let (true, Bsdf::Glass(glass)) = (IS_FULL && Feature::RoughGlass.is_on(), &mut bsdf) {
-            let is_murky = self.has_scattered_in_glass(scene, frame);
-            if is_murky && self.can_leave_diffusely(glass) {
-                bsdf = self.leave_diffusely(glass, &self.surface(&local, &scene.instances.get(hit.instance).transform));
-            } else if is_murky || self.is_trapped(frame) && !glass.is_specular() {
-                glass.ggx = glass.ggx.with_min_alpha(TRAPPED_ALPHA);
-            }
+        if let (true, Bsdf::Glass(glass)) = (IS_FULL && Feature::RoughGlass.is_on(), &mut bsdf)
+            && self.is_trapped(frame)
+            && !glass.is_specular()
+        {
+            glass.ggx = glass.ggx.with_min_alpha(TRAPPED_ALPHA);
         }
         if frame.has(Frame::TEXTBOOK) {
             bsdf.map_roughness(Ggx::single_scattering);
@@ -200,7 +201,9 @@ impl Path {
     /// Returns whether the path may scatter at this vertex.
     #[inline(always)]
     pub(super) fn count_bounce(&mut self, scene: &Scene, frame: &Frame, material: u32) -> bool {
-        let shares_with_media = scene.has_media() && self.has_any(AFTER_MEDIUM) && frame.glass_bounces > 0;
+        // Reflections back into murky glass belong to the scattering inside, even where other glass has no free bounces.
+        let flag = if frame.glass_bounces > 0 { AFTER_MEDIUM } else { AFTER_MURKY_GLASS };
+        let shares_with_media = scene.has_media() && self.has_any(flag);
         let is_free = Feature::Glass.is_on()
             && self.free_bounces() < if shares_with_media { Frame::MAX_MEDIUM_BOUNCES } else { frame.glass_bounces }
             && self.bounce() > 0

@@ -149,7 +149,6 @@ impl Textures<'_> {
         // One test here lets the compiler drop the bounds check of each lookup.
         #[cfg(not(target_arch = "nvptx64"))]
         assert!(linear.len() >= 256);
-        let unorm = |code: u32| code as f32;
         match format {
             Format::Srgb8 => {
                 let word = words.get(index);
@@ -160,16 +159,16 @@ impl Textures<'_> {
                 vec3(f32::from_bits(r), f32::from_bits(g), f32::from_bits(b))
             }
             _ if IS_BASIC || !Feature::AdvancedTextures.is_on() || *format == Format::Grey8 => {
-                splat(unorm((words.get(index / 4) >> (index % 4 * 8)) & 0xff) * (1.0 / 255.0))
+                splat(((words.get(index / 4) >> (index % 4 * 8)) & 0xff) as f32 * (1.0 / 255.0))
             }
             Format::Linear8 => {
                 let word = words.get(index);
-                vec3(unorm(word & 0xff), unorm(word >> 8 & 0xff), unorm(word >> 16 & 0xff)) * (1.0 / 255.0)
+                vec3((word & 0xff) as f32, (word >> 8 & 0xff) as f32, (word >> 16 & 0xff) as f32) * (1.0 / 255.0)
             }
-            Format::Grey16 => splat(unorm(words.get(index / 2) >> (index % 2 * 16) & 0xffff) * (1.0 / 65_535.0)),
+            Format::Grey16 => splat((words.get(index / 2) >> (index % 2 * 16) & 0xffff) as f32 * (1.0 / 65_535.0)),
             _ => {
                 let [low, high] = [words.get(2 * index), words.get(2 * index + 1)];
-                let codes = vec3(unorm(low & 0xffff), unorm(low >> 16), high as f32) * (1.0 / 65_535.0);
+                let codes = vec3((low & 0xffff) as f32, (low >> 16) as f32, high as f32) * (1.0 / 65_535.0);
                 // 16-bit sRGB interpolates the 8-bit table: the curve is practically linear between two codes.
                 let decode = |code: f32| {
                     let lower = floor_index(255.0 * code, 255);

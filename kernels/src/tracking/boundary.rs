@@ -17,7 +17,7 @@ pub const MIN_SEPARATION: f32 = 1e-6;
 pub struct Boundary<'a, F> {
     pub scene: &'a Scene<'a>,
     pub instance: u32,
-    /// A copy of those faces with their holes capped, which is traced instead, or [`NONE`] if they have no holes.
+    /// A closed copy of those faces, which is traced instead, or [`NONE`] if they are closed already.
     pub closed_mesh: u32,
     pub includes: F,
     /// A triangle to ignore, and the distance up to which all are ignored.

@@ -27,6 +27,8 @@ fn transmittances() -> Vec<Case> {
         under_white_sky(absorbing, r#"(shape: Mesh(file: "inward.obj"), material: "a")"#, 1.0 / E),
         // A box with a face that is stored twice.
         under_white_sky(absorbing, r#"(shape: Mesh(file: "doubled.obj"), material: "a")"#, 1.0 / E),
+        // One whose face towards the camera is flipped. The ray passes near that face's rim.
+        under_white_sky(absorbing, r#"(shape: Mesh(file: "flipped.obj"), material: "a", position: (0.99, 0, 0))"#, 1.0 / E),
         // A box that lacks one side, with the gap towards the camera and away from it.
         under_white_sky(absorbing, r#"(shape: Mesh(file: "open.obj"), material: "a")"#, 1.0 / E),
         under_white_sky(absorbing, r#"(shape: Mesh(file: "open.obj"), material: "a", rotation: (0, 180, 0))"#, 1.0 / E),
@@ -94,6 +96,7 @@ fn check(cases: Vec<Case>, spp: u32, tolerance: f64, render: fn(&TestDir, &str) 
     let corners = "v -1 -1 -1\nv 1 -1 -1\nv 1 1 -1\nv -1 1 -1\nv -1 -1 1\nv 1 -1 1\nv 1 1 1\nv -1 1 1\n";
     let open = format!("{corners}f 4 3 2 1\nf 1 5 8 4\nf 2 3 7 6\nf 4 8 7 3\nf 1 2 6 5\n");
     let doubled = format!("{open}f 5 6 7 8\nf 5 6 7 8\n");
+    let flipped = format!("{open}f 8 7 6 5\n");
     let relative = |digit: char| digit.to_digit(10).map_or(digit.into(), |index| (index as i32 - 9).to_string());
     let shifted =
         CUBE.replace(" -1\n", " -1.5\n").replace(" 1\n", " 0.7\n").replace("v -1", "v -0.9").replace("v 1", "v 1.1");
@@ -109,6 +112,7 @@ fn check(cases: Vec<Case>, spp: u32, tolerance: f64, render: fn(&TestDir, &str) 
             ("inward.obj", inward.as_bytes()),
             ("open.obj", open.as_bytes()),
             ("doubled.obj", doubled.as_bytes()),
+            ("flipped.obj", flipped.as_bytes()),
             ("overlapping.obj", overlapping.as_bytes()),
         ];
         let image = render(&TestDir::with(&files), "a.ron");
@@ -132,6 +136,35 @@ fn media_that_only_scatter_vanish_in_a_furnace() {
 fn media_match_on_cuda() {
     check(transmittances(), 64, 0.05, TestDir::render_on_gpu);
     check(furnaces(), 32, 0.08, TestDir::render_on_gpu);
+    check_milk_behind_glass(TestDir::render_on_gpu);
+}
+
+/// The mean of a ball of milk inside `cup`, which a sun of no size lights from the camera's side.
+fn milk_in(cup: &str, render: fn(&TestDir, &str) -> Vec<[f32; 3]>) -> f64 {
+    let scene = format!(
+        r#"Scene(camera: (position: (0, 0, 5), look_at: (0, 0, 0), fov: 10), render: (size: (16, 16), spp: 64, bounces: 6),
+        lights: [Sun(direction: (-1, 0, -1), irradiance: (3, 3, 3), size: 0)],
+        materials: {{"milk": Glass(ior: 1.35, scattering: (3, 3, 3), priority: 2), "cup": Glass(ior: 1.35, priority: 1), "lens": Glass(ior: 1.02)}},
+        nodes: [(shape: Sphere(), material: "milk"), {cup}])"#
+    );
+    mean(&render(&TestDir::with(&[("a.ron", scene.as_bytes())]), "a.ron"))
+}
+
+fn check_milk_behind_glass(render: fn(&TestDir, &str) -> Vec<[f32; 3]>) {
+    let bare = milk_in("", render);
+    assert!(bare > 0.1, "{bare}");
+    // The cup adds a thin, clear layer of the milk's index. The lens hardly bends the light.
+    let cup = r#"(shape: Sphere(radius: 1.02), material: "cup")"#;
+    let lens = r#"(shape: Sphere(radius: 1.5), material: "lens", position: (2, 0, 2), scale: (0.1, 1, 1), rotation: (0, -45, 0))"#;
+    for glass in [cup, lens] {
+        let ratio = milk_in(glass, render) / bare;
+        assert!((ratio - 1.0).abs() < 0.1, "{ratio}: {glass}");
+    }
+}
+
+#[test]
+fn the_sun_lights_milk_through_other_glass() {
+    check_milk_behind_glass(TestDir::render);
 }
 
 #[test]

@@ -2,10 +2,10 @@
 
 mod builder;
 pub mod catmull_clark;
-pub(crate) mod holes;
 mod mesh;
 mod origin;
 pub mod points;
+pub(crate) mod repair;
 mod rig;
 pub mod subdivide;
 pub mod tangents;

@@ -1,7 +1,6 @@
 //! Tests whether a camera has anything in front of it, without building a BVH.
 
 use super::World;
-use crate::graph::OWN_MATERIALS;
 use crate::math::area_vector;
 use crate::view::{Projection, View};
 use nalgebra::Vector3;
@@ -45,9 +44,7 @@ impl World {
                 let local = mesh.corners(triangle).map(|corner| corner.cast());
                 let corners = local.map(|corner| to_world.transform_point(corner));
                 let is_front = area_vector(local).dot(&(to_local * direction_to(view, corners[0]))) < 0.0;
-                let material =
-                    if renderable.material == OWN_MATERIALS { triangle.material } else { renderable.material };
-                may_be_seen(&corners) && (is_front || !self.materials[material].is_one_sided)
+                may_be_seen(&corners) && (is_front || !self.materials[renderable.material_of(triangle)].is_one_sided)
             })
         })
     }

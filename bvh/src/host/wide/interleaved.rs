@@ -28,11 +28,13 @@ const BLAS: usize = 1;
 struct Siblings<'a> {
     keys: [Key; WIDTH],
     links: &'a [u32; WIDTH],
-    level: usize,
+    level: u32,
+    /// A bit for each of them. It takes the place of `keys` when any hit will do, since the order then hardly matters.
+    mask: u32,
 }
 
 /// The bottom entry of every stack. It has nothing to visit, and is never popped.
-const SENTINEL: Siblings = Siblings { keys: [MISS_KEY; WIDTH], links: &[0; WIDTH], level: TLAS };
+const SENTINEL: Siblings = Siblings { keys: [MISS_KEY; WIDTH], links: &[0; WIDTH], level: TLAS as u32, mask: 0 };
 
 /// One BVH's nodes, and the ray in that BVH's space.
 struct Level<'a> {
@@ -87,9 +89,25 @@ impl<'a> RayState<'a, '_> {
             let siblings = self.stack.top();
             let (key, slot, next_key) = simd.pop_min(&mut siblings.keys);
             self.link = siblings.links[slot % WIDTH];
-            self.level = siblings.level;
+            self.level = siblings.level as usize;
             self.stack.pop_if((next_key > self.t_max_key) & (key != MISS_KEY));
             key <= self.t_max_key
+        }
+    }
+
+    /// Takes any unvisited child of the top stack entry. Returns whether there is one.
+    #[inline(always)]
+    fn pop_any(&mut self) -> bool {
+        // SAFETY: `SENTINEL` is on the stack, and is never popped, since its mask is 0. No other entry's is.
+        unsafe {
+            let siblings = self.stack.top();
+            let mask = siblings.mask;
+            let rest = mask & mask.wrapping_sub(1);
+            siblings.mask = rest;
+            self.link = siblings.links[mask.trailing_zeros() as usize % WIDTH];
+            self.level = siblings.level as usize;
+            self.stack.pop_if((rest == 0) & (mask != 0));
+            mask != 0
         }
     }
 
@@ -111,14 +129,15 @@ impl<'a> RayState<'a, '_> {
     /// # Safety
     /// `target` must be a node of the BVH at `level`.
     #[inline(always)]
-    unsafe fn visit_node(&mut self, simd: impl Simd) {
+    unsafe fn visit_node<const ANY_HIT: bool>(&mut self, simd: impl Simd) {
         // SAFETY: guaranteed by the caller. The stack has at most one entry per level above, which `STACK_SIZE` allows
         // for.
         unsafe {
             let node: &'a Node = &*self.target.cast();
             let (t_enter, t_exit) = self.levels[self.level % 2].ray.intersect(simd, node, self.best.t_max);
-            let siblings = Siblings { keys: simd.keys(t_enter, t_exit), links: &node.links, level: self.level };
-            self.stack.push_if(simd.le_mask(t_enter, t_exit) != 0, siblings);
+            let mask = simd.le_mask(t_enter, t_exit);
+            let keys = if ANY_HIT { SENTINEL.keys } else { simd.keys(t_enter, t_exit) };
+            self.stack.push_if(mask != 0, Siblings { keys, links: &node.links, level: self.level as u32, mask });
         }
     }
 
@@ -175,7 +194,8 @@ impl<M: Deref<Target: AsRef<WideBvh<Triangle4>>>, S: Simd> SceneBvh<'_, M, S> {
             let mut has_step = 0;
             let mut at_leaf = 0;
             for lane in lanes_of(busy & !exhausted) {
-                has_step |= u64::from(states[lane].pop_nearest(self.simd)) << lane;
+                let is_found = if ANY_HIT { states[lane].pop_any() } else { states[lane].pop_nearest(self.simd) };
+                has_step |= u64::from(is_found) << lane;
                 at_leaf |= u64::from(states[lane].link >= LEAF) << lane;
             }
             steps.nodes = has_step & !at_leaf;
@@ -264,7 +284,7 @@ impl<M: Deref<Target: AsRef<WideBvh<Triangle4>>>, S: Simd> SceneBvh<'_, M, S> {
             exhausted = 0;
             for lane in lanes_of(steps.nodes) {
                 // SAFETY: as above.
-                unsafe { states[lane].visit_node(self.simd) };
+                unsafe { states[lane].visit_node::<ANY_HIT>(self.simd) };
                 exhausted |= u64::from(states[lane].stack.len() == 1) << lane;
             }
             for lane in lanes_of(steps.triangles) {

@@ -37,7 +37,8 @@ impl<L> WideBvh<L> {
         let mut bounds = self.bounds;
         let mut reach = packet.reach(simd);
         for _ in 0..MAX_STEPS {
-            let rays = packet.intersect_box(simd, bounds);
+            let trusts_frustum = link < LEAF && packet.has_one_origin;
+            let rays = if trusts_frustum { u64::MAX } else { packet.intersect_box(simd, bounds) };
             if rays != 0 && link >= LEAF {
                 visit(&self.leaves[(link - LEAF) as usize], packet, rays);
                 reach = packet.reach(simd);

@@ -17,16 +17,6 @@ const MAX_PREVIEW_TRIANGLES: usize = 1 << 22;
 /// The range of the number of segments in each span of a NURBS surface.
 const SPAN_SEGMENTS: [u32; 2] = [4, 32];
 
-/// ufbx 0.11 sizes a scratch buffer by the largest face, and uses it after freeing it if it must grow for a vertex with
-/// many faces, such as a cone's tip. Overstating the largest face makes the buffer big enough from the start.
-fn with_room_for_poles(source: &ufbx::Mesh) -> ManuallyDrop<ufbx::Mesh> {
-    // SAFETY: the copy holds only views into the scene, and its one caller passes it straight to ufbx while the scene
-    // is alive. It is never dropped, and the subdivided mesh keeps the scene alive through `element.scene`.
-    let mut copy = ManuallyDrop::new(unsafe { std::ptr::read(source) });
-    copy.max_face_triangles = 2 * (source.num_faces + source.max_face_triangles) + 8;
-    copy
-}
-
 /// Indices of the meshes built so far, keyed by ufbx element and the materials that a node assigns to it.
 #[derive(Default)]
 pub struct MeshCache(HashMap<(u32, Vec<u32>), usize>);
@@ -172,9 +162,15 @@ impl Reader<'_> {
             evaluate_source_vertices: is_deformed,
             ..Default::default()
         };
+        // ufbx 0.11 sizes a scratch buffer by the largest face, and uses it after freeing it if it must grow for a vertex
+        // with many faces, such as a cone's tip. Overstating the largest face makes the buffer big enough from the start.
+        // SAFETY: the copy holds only views into the scene, which outlives it. It is never dropped, and the subdivided
+        // mesh keeps the scene alive through `element.scene`.
+        let mut overstated = ManuallyDrop::new(unsafe { std::ptr::read(source) });
+        overstated.max_face_triangles = 2 * (source.num_faces + source.max_face_triangles) + 8;
         self.refined(
             node,
-            ufbx::subdivide_mesh(&with_room_for_poles(source), levels, options),
+            ufbx::subdivide_mesh(&overstated, levels, options),
             "it cannot be smoothed, and is drawn as it is",
         )
     }

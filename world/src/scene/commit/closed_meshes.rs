@@ -1,6 +1,6 @@
-//! Keeps a copy with its holes capped for each open mesh that bounds a volume. Otherwise the inside would depend on the ray.
+//! Keeps a [repaired](Repair) copy of each volume's mesh that is not closed. Otherwise the inside would depend on the ray.
 
-use crate::geometry::holes::{self, Hole};
+use crate::geometry::repair::Repair;
 use crate::geometry::{Mesh, Triangle};
 use crate::graph::OWN_MATERIALS;
 use std::collections::HashMap;
@@ -11,10 +11,10 @@ use tandem_tiles::MeshData;
 type Key = (u32, u32);
 
 struct Entry {
-    /// The holes hold for as long as the mesh has these triangles, however it deforms.
+    /// The triangles that `repair` is for.
     triangles: Arc<[Triangle]>,
-    holes: Vec<Hole>,
-    /// The revision of the mesh, and its capped copy.
+    repair: Option<Repair>,
+    /// The revision of the mesh, and its repaired copy.
     closed: Option<(u64, Arc<MeshData>)>,
 }
 
@@ -22,30 +22,30 @@ struct Entry {
 pub struct ClosedMeshes {
     /// The entries of the commit before, which are dropped unless this one uses them.
     earlier: HashMap<Key, Entry>,
-    /// The entries that this commit has used, each with its index in `meshes` if it has holes.
+    /// The entries that this commit has used, each with its index in `meshes` if it needs repair.
     current: HashMap<Key, (Entry, Option<u32>)>,
     meshes: Vec<Arc<MeshData>>,
 }
 
 impl ClosedMeshes {
-    /// The index that the mesh's capped copy will have in the result of [`Self::finish`], or `None` if it has no holes.
+    /// The index that the mesh's repaired copy will have in the result of [`Self::finish`], or `None` if it is closed.
     pub fn index_of(&mut self, key @ (_, material): Key, mesh: &Mesh) -> Option<u32> {
         if let Some((_, index)) = self.current.get(&key) {
             return *index;
         }
         let MeshData { triangles, vertices, .. } = &**mesh.data();
-        let faces = || triangles.iter().filter(|triangle| material == OWN_MATERIALS || triangle.material == material);
+        let faces = triangles.iter().filter(|triangle| material == OWN_MATERIALS || triangle.material == material);
         let earlier = self.earlier.remove(&key).filter(|entry| Arc::ptr_eq(&entry.triangles, triangles));
         let mut entry = earlier.unwrap_or_else(|| Entry {
             triangles: triangles.clone(),
-            holes: holes::find(vertices, faces()),
+            repair: Repair::find(vertices, faces.copied().collect()),
             closed: None,
         });
         let mut index = None;
-        if !entry.holes.is_empty() {
+        if let Some(repair) = &entry.repair {
             entry.closed.take_if(|(revision, _)| *revision != mesh.revision);
             let (_, closed) = entry.closed.get_or_insert_with(|| {
-                let mut closed = Mesh::short_lived(holes::capped(vertices, faces().copied().collect(), &entry.holes));
+                let mut closed = Mesh::short_lived(repair.apply(vertices));
                 closed.update_bvh();
                 (mesh.revision, closed.data().clone())
             });
