@@ -13,7 +13,7 @@ use tandem_kernels::instance::{Instance, InstanceTransform};
 use tandem_kernels::light::{Light, LightKind, LightPick, LightSample, TriangleLight};
 use tandem_kernels::material::{Bsdf, BsdfVisitor, Bxdf};
 use tandem_kernels::path::{BounceSamples, GuidingRecord, Path, PathVertex, ScatterSample, ShadowRay, add_radiance};
-use tandem_kernels::photon_map::PhotonGather;
+use tandem_kernels::photon_map::{PhotonGather, PhotonRoulette};
 use tandem_kernels::surface::{LocalInteraction, SurfaceInteraction};
 use tandem_tiles::HostScene;
 use wide::u32x4;
@@ -36,7 +36,7 @@ pub struct Batch {
     cells: soa!(GuidingCell),
     guided_bins: [u32; LANES],
     bin_counts: [u32; LANES],
-    photon_gathers: [PhotonGather; LANES],
+    photon_gathers: photons::Gathers,
     /// The radiance from the photon map.
     caustics: [[f32; 3]; LANES],
     light_picks: soa!(LightPick),
@@ -180,7 +180,8 @@ impl Batch {
     #[inline(always)]
     fn gather_caustics(&mut self, simd: impl Simd, host: &HostScene, frame: &Frame) -> u64 {
         let map = host.scene().resources.photons;
-        let mut roulettes = [0.0; LANES];
+        let max_brightness = map.max_brightness();
+        let mut roulettes = [PhotonRoulette::ALL; LANES];
         let mut is_looked_up = [0; LANES];
         for_each_lane(
             simd,
@@ -188,21 +189,32 @@ impl Batch {
             #[inline(always)]
             |lane| {
                 roulettes[lane] = self.paths.get(lane).photon_roulette(&map.settings);
-                is_looked_up[lane] = u32::from(roulettes[lane] < 1.0) << 31;
+                is_looked_up[lane] = u32::from(roulettes[lane].min_brightness < max_brightness) << 31;
             },
         );
         let lanes = sign_mask(&is_looked_up) & self.active_mask();
+        let is_coherent = self.paths.get(0).is_at_first_hit();
+        if is_coherent {
+            for_each_lane(simd, self.len, |lane| self.photon_gathers.set(lane, PhotonGather::idle()));
+        }
         for lane in set_bits(lanes) {
             let surface = self.surfaces.get(lane);
             let flags = self.bsdfs.get(lane).flags();
-            self.photon_gathers[lane] =
-                self.paths.get(lane).start_photon_gather(host.scene(), frame, &surface, flags, roulettes[lane]);
+            self.photon_gathers
+                .set(lane, self.paths.get(lane).start_photon_gather(frame, &surface, flags, roulettes[lane]));
         }
-        photons::gather(&map, &mut self.photon_gathers, lanes);
+        if is_coherent {
+            simd.run(
+                #[inline(always)]
+                || photons::gather_coherent(simd, &map, &mut self.photon_gathers, self.len),
+            );
+        } else {
+            photons::gather_interleaved(&map, &mut self.photon_gathers, lanes);
+        }
 
         let mut found = 0;
         for lane in set_bits(lanes) {
-            if let Some(photon) = self.photon_gathers[lane].result(&map) {
+            if let Some(photon) = self.photon_gathers.get(lane).result(&map) {
                 let vertex = self.vertex(lane, self.bsdfs.get(lane));
                 self.caustics[lane] = self.paths.get(lane).reflect_photon(&vertex, &photon).into();
                 found |= 1 << lane;
@@ -259,7 +271,8 @@ impl Batch {
                 self.guided_bins[lane] = guiding.sample_bin(cell, samples.scatter[0]);
                 let bsdf = self.bsdfs.get(lane);
                 if bsdf.is_guided() {
-                    self.paths.get(lane).guide_light_sampling(guiding, frame, cell, &bsdf, &mut samples);
+                    let path = self.paths.get(lane);
+                    path.guide_light_sampling(guiding, frame, cell, path.reflected_throughput(&bsdf), &mut samples);
                     self.samples.set(lane, samples);
                 }
             }

@@ -3,7 +3,7 @@
 use tandem_bvh::Hit;
 use tandem_bvh::wide::Simd;
 use tandem_kernels::frame::Frame;
-use tandem_kernels::path::{Collision, Path, ShadowRay};
+use tandem_kernels::path::{Collision, GuidingRecord, Path, ShadowRay};
 use tandem_tiles::HostScene;
 
 /// Appends the shadow rays for the light that is emitted along each path's ray.
@@ -72,7 +72,7 @@ pub fn scatter_collisions(
     frame: &Frame,
     (paths, hits): (&mut Vec<Path>, &mut Vec<Option<Hit>>),
     next_paths: &mut Vec<Path>,
-    shadow_rays: &mut Vec<ShadowRay>,
+    mut on_vertex: impl FnMut(ShadowRay, GuidingRecord),
 ) {
     let mut kept = 0;
     simd.run(
@@ -81,7 +81,9 @@ pub fn scatter_collisions(
             for index in 0..paths.len() {
                 let mut path = paths[index];
                 if let Some(collision) = hits[index].as_ref().and_then(Collision::of) {
-                    shadow_rays.extend(path.scatter_in_medium(host.scene(), frame, collision));
+                    if let Some((shadow_ray, record)) = path.scatter_in_medium(host.scene(), frame, collision) {
+                        on_vertex(shadow_ray, record);
+                    }
                     next_paths.extend(Some(path).filter(Path::is_alive));
                 } else {
                     paths[kept] = path;

@@ -30,7 +30,7 @@ const TARGET_PATHS: usize = 256;
 /// Number of hits whose triangles and texels are prefetched together.
 const PREFETCH_BATCH: usize = 32;
 
-/// A diffuse bounce, recorded to train path guiding.
+/// A rough bounce or a collision in a volume, recorded to train path guiding.
 #[derive(Clone, Copy)]
 pub struct GuidingVertex {
     pub scatter: GuidingRecord,
@@ -298,7 +298,22 @@ impl Wave {
         }
         if has_media {
             let traced = (&mut self.paths, &mut self.hits);
-            media::scatter_collisions(simd, host, frame, traced, &mut self.next_paths, &mut self.shadow_rays);
+            media::scatter_collisions(
+                simd,
+                host,
+                frame,
+                traced,
+                &mut self.next_paths,
+                #[inline(always)]
+                |shadow_ray, record| {
+                    if shadow_ray.has_contribution() {
+                        self.shadow_rays.push(shadow_ray);
+                    }
+                    if let Some(guiding_vertices) = &mut self.guiding_vertices {
+                        guiding_vertices.extend(GuidingVertex::new(record, &shadow_ray, &self.tile.sums));
+                    }
+                },
+            );
         }
         if scene.has_subsurface() && frame.shows_media() {
             self.walks.scatter_under_surfaces(simd, host, frame, &mut self.paths, &mut self.hits);

@@ -1,7 +1,8 @@
 //! The caustic photon map: light that small, bright lights send by way of mirrors and glass.
 //!
-//! A *caster* is a BSDF that has only sharp lobes, and a *receiver* is any other. Photons carry the paths `light,
-//! caster+, receiver` of the lights that the map [covers](PhotonMap::covers), and the path tracer drops just those.
+//! A *caster* is a BSDF that has only sharp lobes, and a *receiver* is any other. Glossy metal can be a path's first
+//! receiver, but is a caster after that. Photons carry the paths `light, caster+, receiver` of the lights that the map
+//! [covers](PhotonMap::covers), and the path tracer drops just those.
 //!
 //! Each photon is splatted over a disc of its own. Every pass of samples has a new map with smaller discs, so the image
 //! converges: Knaus and Zwicker, "Progressive Photon Mapping: A Probabilistic Approach" (2011).
@@ -41,9 +42,9 @@ pub struct Photon {
     pub distance: f32,
     /// A unit vector back towards that caster.
     pub direction: Vec3,
-    /// The probability that a lookup counts it, which its flux is divided by. Where the photons are faint, most lookups
-    /// can then end early.
-    pub probability: f32,
+    /// How bright the photons around it are. A lookup counts it with probability `min(1, rate * brightness)`, so most
+    /// lookups end early where the photons are faint.
+    pub brightness: f32,
 }
 
 #[derive(Clone, Copy)]
@@ -63,14 +64,14 @@ pub struct PhotonMap<'a> {
 pub struct PhotonSettings {
     /// Lights with a higher radiance than this, as luminance, emit photons. Paths find the others easily enough.
     pub min_radiance: f32,
-    /// The probability of a lookup at each receiver after a path's first. It is 0 if there is no map.
-    pub indirect_probability: f32,
+    /// The rate of a lookup after a rough bounce, for a throughput of 1. It is 0 if there is no map.
+    pub indirect_rate: f32,
 }
 
 impl PhotonSettings {
     #[inline(always)]
     pub fn is_present(&self) -> bool {
-        Feature::Caustics.is_on() && self.indirect_probability > 0.0
+        Feature::Caustics.is_on() && self.indirect_rate > 0.0
     }
 }
 
@@ -91,11 +92,23 @@ pub struct PhotonSample {
 pub struct PhotonQuery {
     pub position: Vec3,
     pub normal: Vec3,
-    /// Whether light that arrives from behind counts too.
-    pub is_two_sided: bool,
+    /// 1 if light that arrives from behind counts too, or else 0.
+    pub is_two_sided: u32,
     pub max_bounces: u32,
-    /// Only photons whose probability is above this random number count.
-    pub u_roulette: f32,
+    pub roulette: PhotonRoulette,
+}
+
+/// Decides which photons a lookup counts.
+#[derive(Clone, Copy, Zeroable)]
+pub struct PhotonRoulette {
+    /// See [`Photon::brightness`].
+    pub rate: f32,
+    /// Only brighter photons count. It is a random number over the rate.
+    pub min_brightness: f32,
+}
+
+impl PhotonRoulette {
+    pub const ALL: Self = Self { rate: f32::MAX, min_brightness: 0.0 };
 }
 
 /// Estimates the irradiance at a point with the Epanechnikov kernel: `E = sum of flux * 2 (1 - d^2 / r^2) / (pi r^2)`. One
@@ -103,8 +116,6 @@ pub struct PhotonQuery {
 #[derive(Clone, Copy, Zeroable)]
 pub struct PhotonGather {
     query: PhotonQuery,
-    /// The probability that this lookup is made at all.
-    probability: f32,
     u_pick: f32,
     sum: Rgb,
     total: f32,
@@ -116,8 +127,13 @@ impl PhotonMap<'_> {
         nodes: Buffer::EMPTY,
         discs: Buffer::EMPTY,
         photons: Buffer::EMPTY,
-        settings: PhotonSettings { min_radiance: 0.0, indirect_probability: 0.0 },
+        settings: PhotonSettings { min_radiance: 0.0, indirect_rate: 0.0 },
     };
+
+    #[inline(always)]
+    pub fn max_brightness(&self) -> f32 {
+        if self.nodes.is_empty() { 0.0 } else { self.nodes.get(0).max_brightness }
+    }
 
     /// Whether the photons carry the caustics of a light with this radiance, as luminance.
     #[inline(always)]
@@ -127,9 +143,17 @@ impl PhotonMap<'_> {
 }
 
 impl PhotonGather {
+    /// No photon counts for it.
     #[inline(always)]
-    pub fn new(query: PhotonQuery, probability: f32, u_pick: f32) -> Self {
-        Self { query, probability, u_pick, sum: splat(0.0), total: 0.0, picked: 0 }
+    pub fn idle() -> Self {
+        let mut gather = Self::zeroed();
+        gather.query.roulette.min_brightness = f32::INFINITY;
+        gather
+    }
+
+    #[inline(always)]
+    pub fn new(query: PhotonQuery, u_pick: f32) -> Self {
+        Self { query, u_pick, sum: splat(0.0), total: 0.0, picked: 0 }
     }
 
     /// Traverses the map, and returns the result.
@@ -141,7 +165,12 @@ impl PhotonGather {
             #[inline(always)]
             |node| start.overlaps(node),
             #[inline(always)]
-            |index| self.add(map, index),
+            |index| {
+                let disc = map.discs.get(index);
+                if self.is_reached_by(&disc) {
+                    self.add(index, &disc, &map.photons.get(index));
+                }
+            },
         );
         self.result(map)
     }
@@ -149,7 +178,7 @@ impl PhotonGather {
     /// Whether any photon below the node may count.
     #[inline(always)]
     pub fn overlaps(&self, node: &ThreadedNode) -> bool {
-        node.contains(self.query.position) & (self.query.u_roulette < node.max_probability)
+        node.contains(self.query.position) & (self.query.roulette.min_brightness < node.max_brightness)
     }
 
     /// Whether the photon's disc reaches the point. If not, [`Self::add`] does nothing.
@@ -159,34 +188,30 @@ impl PhotonGather {
         dot(offset, offset) * disc.inv_radius2 < 1.0
     }
 
-    /// The pick depends on the order of the photons, which must be that of their indices.
+    /// The pick depends on the order of the photons, which must be that of their indices. This has no branch, so that a
+    /// CPU can add one photon to many gathers at once.
     #[inline(always)]
-    pub fn add(&mut self, map: &PhotonMap, index: u32) {
+    pub fn add(&mut self, index: u32, disc: &PhotonDisc, photon: &Photon) {
         let query = self.query;
-        let disc = map.discs.get(index);
-        if !self.is_reached_by(&disc) {
-            return;
-        }
         let offset = query.position - disc.centre;
         let falloff = 1.0 - dot(offset, offset) * disc.inv_radius2;
-        let photon = map.photons.get(index);
         let cos = dot(photon.normal, query.normal);
         let height = dot(offset, photon.normal);
-        let is_same_surface = (if query.is_two_sided { cos.abs() } else { cos } > MIN_NORMAL_COS)
+        let is_same_surface = ((cos > MIN_NORMAL_COS) | ((cos < -MIN_NORMAL_COS) & (query.is_two_sided != 0)))
             & (height * height * disc.inv_radius2 < MAX_PLANE_DISTANCE * MAX_PLANE_DISTANCE);
-        let counts = (photon.bounces <= query.max_bounces) & (query.u_roulette < photon.probability);
-        let term = photon.flux * (FRAC_2_PI * falloff * disc.inv_radius2);
-        let weight = mean(term);
-        if is_same_surface & counts & (weight > 0.0) {
-            self.sum += term;
-            // Reservoir sampling, with one random number that is rescaled at each step.
-            self.total += weight;
-            let probability = div(weight, self.total);
-            let is_picked = self.u_pick < probability;
-            self.picked = if is_picked { index } else { self.picked };
-            let (start, width) = if is_picked { (0.0, probability) } else { (probability, 1.0 - probability) };
-            self.u_pick = min(div(self.u_pick - start, width), 1.0 - f32::EPSILON);
-        }
+        let counts = (photon.bounces <= query.max_bounces) & (query.roulette.min_brightness < photon.brightness);
+        let lookup_probability = min(query.roulette.rate * photon.brightness, 1.0);
+        let kernel = div(FRAC_2_PI * falloff * disc.inv_radius2, lookup_probability);
+        let kernel = if is_same_surface & counts & (falloff > 0.0) { kernel } else { 0.0 };
+        let weight = mean(photon.flux) * kernel;
+        self.sum += photon.flux * kernel;
+        // Reservoir sampling, with one random number that is rescaled at each step.
+        self.total += weight;
+        let probability = if weight > 0.0 { div(weight, self.total) } else { 0.0 };
+        let is_picked = self.u_pick < probability;
+        self.picked = if is_picked { index } else { self.picked };
+        let (start, width) = if is_picked { (0.0, probability) } else { (probability, 1.0 - probability) };
+        self.u_pick = min(div(self.u_pick - start, width), 1.0 - f32::EPSILON);
     }
 
     #[inline(always)]
@@ -195,11 +220,10 @@ impl PhotonGather {
             return None;
         }
         let photon = map.photons.get(self.picked);
-        let scale = rcp(self.probability);
         Some(PhotonSample {
             direction: photon.direction,
-            irradiance: self.sum * scale,
-            irradiance_in_picked_color: photon.flux * div(self.total * scale, mean(photon.flux)),
+            irradiance: self.sum,
+            irradiance_in_picked_color: photon.flux * div(self.total, mean(photon.flux)),
             angular_radius: div(rsqrt(map.discs.get(self.picked).inv_radius2), photon.distance),
         })
     }

@@ -12,8 +12,8 @@ pub struct ThreadedNode {
     /// See [`Self::leaf_link`]. For an inner node it is the size of its subtree, shifted in the same way.
     pub link: u32,
     pub max: Vec3,
-    /// The highest probability with which a query visits any item below it.
-    pub max_probability: f32,
+    /// In a photon map, the highest [brightness](crate::photon_map::Photon::brightness) below it.
+    pub max_brightness: f32,
 }
 
 impl ThreadedNode {

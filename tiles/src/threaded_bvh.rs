@@ -85,7 +85,7 @@ fn partition(items: &mut [Item], axis: usize, position: f32) -> usize {
 fn build(items: &mut [Item], first: usize, depth: u32, max_leaf_items: usize, nodes: &mut Vec<ThreadedNode>) {
     let bounds = Aabb::from_points(items.iter().map(|item| item.centre));
     let root = nodes.len();
-    nodes.push(ThreadedNode { min: bounds.min.into(), max: bounds.max.into(), link: 0, max_probability: 1.0 });
+    nodes.push(ThreadedNode { min: bounds.min.into(), max: bounds.max.into(), link: 0, max_brightness: 1.0 });
     let count = items.len();
     if count <= max_leaf_items {
         nodes[root].link = ThreadedNode::leaf_link(first as u32, count as u32);

@@ -124,7 +124,8 @@ unsafe extern "ptx-kernel" fn shade_collisions(wave: Wave, queues: BounceQueues)
         if let Some((mut path, Some(hit))) = queues.traced_path(&wave)
             && let Some(collision) = Collision::of(&hit)
         {
-            shadow_ray = path.scatter_in_medium(&wave.scene, &wave.frame, collision);
+            let result = path.scatter_in_medium(&wave.scene, &wave.frame, collision);
+            shadow_ray = result.map(|(shadow_ray, _)| shadow_ray).filter(ShadowRay::has_contribution);
             scattered = Some(path);
         }
         let warp = Warp::full();

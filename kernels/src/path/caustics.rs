@@ -1,14 +1,13 @@
 //! Gathering caustics from the [photon map](crate::photon_map) at a path's vertices.
 
-use super::flags::{AFTER_MURKY_GLASS, AT_CASTER, DIFFUSE_PDF_THRESHOLD};
+use super::flags::{AFTER_DIFFUSE, AFTER_MURKY_GLASS, AT_CASTER};
 use super::{Path, PathVertex};
 use crate::features::Feature;
 use crate::frame::Frame;
 use crate::material::{BsdfEval, BsdfFlags, Bxdf};
 use crate::math::*;
-use crate::photon_map::{PhotonGather, PhotonQuery, PhotonSample, PhotonSettings};
+use crate::photon_map::{PhotonGather, PhotonQuery, PhotonRoulette, PhotonSample, PhotonSettings};
 use crate::sampler::{hash, to_unit_float};
-use crate::scene::Scene;
 use crate::surface::SurfaceInteraction;
 use core::f32::consts::FRAC_1_PI;
 
@@ -20,40 +19,34 @@ pub(super) const MAX_SHADING_NORMAL_GAIN: f32 = 4.0;
 const MAX_BLUR_ALPHA: f32 = 0.2;
 
 impl Path {
-    /// What reaches the camera by way of a rough bounce is blurred anyway, so fewer lookups will do there. Murky
-    /// glass has no other vertex to be lit at.
+    /// Which photons the latest vertex counts. What reaches the camera by way of a rough bounce is blurred anyway, so only
+    /// bright caustics are always looked up there. Murky glass has no other vertex to be lit at.
     #[inline(always)]
-    fn photon_probability(&self, settings: &PhotonSettings) -> f32 {
-        let is_seen = (self.pdf > DIFFUSE_PDF_THRESHOLD) | (Feature::Media.is_on() && self.has_any(AFTER_MURKY_GLASS));
-        if is_seen { 1.0 } else { settings.indirect_probability }
+    pub fn photon_roulette(&self, settings: &PhotonSettings) -> PhotonRoulette {
+        let is_seen = !self.has_any(AFTER_DIFFUSE) | (Feature::Media.is_on() && self.has_any(AFTER_MURKY_GLASS));
+        let rate = if is_seen { 1.0 } else { settings.indirect_rate * max_component(self.throughput) };
+        let min_brightness = div(self.sampler.get_1d(self.bounce() | PHOTON_DIMENSION), rate);
+        PhotonRoulette { rate, min_brightness: if self.has_any(AT_CASTER) { f32::INFINITY } else { min_brightness } }
     }
 
-    /// A random number, which is 1 or more unless the latest vertex looks up photons. The map must be present.
-    #[inline(always)]
-    pub fn photon_roulette(&self, settings: &PhotonSettings) -> f32 {
-        let u = div(self.sampler.get_1d(self.bounce() | PHOTON_DIMENSION), self.photon_probability(settings));
-        if self.has_any(AT_CASTER) { 1.0 } else { u }
-    }
-
-    /// The lookup of the caustic light that arrives at the latest vertex, whose [`Self::photon_roulette`] is below 1.
+    /// The lookup of the caustic light that arrives at the latest vertex.
     #[inline(always)]
     pub fn start_photon_gather(
         &self,
-        scene: &Scene,
         frame: &Frame,
         surface: &SurfaceInteraction,
         flags: BsdfFlags,
-        u_roulette: f32,
+        roulette: PhotonRoulette,
     ) -> PhotonGather {
         let query = PhotonQuery {
             position: surface.position,
             normal: surface.normal,
-            is_two_sided: flags.contains(BsdfFlags::TRANSMISSION),
+            is_two_sided: flags.contains(BsdfFlags::TRANSMISSION).into(),
             max_bounces: frame.max_bounces.saturating_sub(self.counted_bounces()),
-            u_roulette,
+            roulette,
         };
         let u_pick = to_unit_float(hash(self.sampler.hash_seed(self.bounce() | PHOTON_DIMENSION)));
-        PhotonGather::new(query, self.photon_probability(&scene.resources.photons.settings), u_pick)
+        PhotonGather::new(query, u_pick)
     }
 
     /// `L = beta * f * E * cos_shading / cos_geometric`. A sharp lobe is widened to the angle that the photon's disc

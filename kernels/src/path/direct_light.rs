@@ -107,13 +107,14 @@ impl Path {
 
     /// Adapts the random numbers of light sampling to what the vertex's guiding cell sees. Where that is next to nothing,
     /// Russian roulette spares most vertices the work. MIS ignores both, which leaves it unbiased.
+    /// `throughput` is the mean of the path's, times the albedo here.
     #[inline(always)]
     pub fn guide_light_sampling(
         &self,
         guiding: &GuidingField,
         frame: &Frame,
         cell_index: u32,
-        bsdf: &Bsdf,
+        throughput: f32,
         samples: &mut BounceSamples,
     ) {
         // ReSTIR and the fast modes have uses of their own for these numbers.
@@ -121,7 +122,6 @@ impl Path {
             return;
         }
         let cell = guiding.cells.get(cell_index);
-        let throughput = self.reflected_throughput(bsdf);
         let is_first = self.importance == 0.0;
         let importance = if is_first { cell.importance(throughput) } else { self.importance };
         let probability = max(throughput * importance * cell.light_scale, MIN_LIGHT_PROBABILITY);

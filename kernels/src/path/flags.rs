@@ -26,8 +26,17 @@ pub(super) const AT_GLOSSY: u32 = 1 << 26;
 pub(super) const AFTER_MEDIUM: u32 = 1 << 25;
 /// It has scattered inside glass, and has yet to [leave that](super::murky_glass).
 pub(super) const AFTER_MURKY_GLASS: u32 = 1 << 24;
-const ALL_FLAGS: u32 =
-    AFTER_MURKY_GLASS | AFTER_MEDIUM | PASSES_PANES | HAS_RECEIVER | AT_CASTER | REFLECTED | DISPERSED | AT_GLOSSY;
+/// One of its rays so far left a [diffuse](DIFFUSE_PDF_THRESHOLD) bounce.
+pub(super) const AFTER_DIFFUSE: u32 = 1 << 23;
+const ALL_FLAGS: u32 = AFTER_DIFFUSE
+    | AFTER_MURKY_GLASS
+    | AFTER_MEDIUM
+    | PASSES_PANES
+    | HAS_RECEIVER
+    | AT_CASTER
+    | REFLECTED
+    | DISPERSED
+    | AT_GLOSSY;
 
 /// What a bounce in a medium, or one of [`Frame::glass_bounces`], adds to [`Path::bounce`]. It exceeds any `max_bounces`.
 pub(super) const FREE_BOUNCE: u32 = 1 << 12;
@@ -70,9 +79,11 @@ impl Path {
         }
         let is_smooth_glass = matches!(bsdf, Bsdf::Glass(glass) if glass.is_specular());
         let is_specular = is_smooth_glass | !bsdf.flags().is_non_specular();
-        let kind = if bsdf.casts_caustics() { AT_CASTER } else { HAS_RECEIVER };
+        let is_caster = bsdf.casts_caustics() | (self.has_any(HAS_RECEIVER) & bsdf.casts_glossy_caustics());
+        let kind = if is_caster { AT_CASTER } else { HAS_RECEIVER };
         let panes = if is_specular || frame.has(Frame::TEXTBOOK) { 0 } else { PASSES_PANES };
-        self.bounce_and_flags = self.bounce_and_flags & !AT_CASTER | kind | panes;
+        let diffuse = if self.pdf < DIFFUSE_PDF_THRESHOLD { AFTER_DIFFUSE } else { 0 };
+        self.bounce_and_flags = self.bounce_and_flags & !AT_CASTER | kind | panes | diffuse;
     }
 
     /// Whether the path has gone only through clear glass.

@@ -7,9 +7,7 @@
 //! 4. If it has collided, [`Path::scatter_in_medium`] takes the place of shading.
 
 use super::direct_light::SHADOW_T_MAX;
-use super::flags::{
-    AFTER_MEDIUM, AFTER_MURKY_GLASS, AT_CASTER, AT_GLOSSY, FREE_BOUNCE, HAS_RECEIVER, PASSES_PANES, REFLECTED,
-};
+use super::flags::{AFTER_MEDIUM, AT_CASTER, AT_GLOSSY, FREE_BOUNCE, HAS_RECEIVER, PASSES_PANES, REFLECTED};
 use super::{HasRay, Path, ShadowRay, mis_weight};
 use crate::NONE;
 use crate::features::Feature;
@@ -17,12 +15,11 @@ use crate::frame::Frame;
 use crate::instance::{Instance, PrimitiveId};
 use crate::light::LightSample;
 use crate::light::tree::BsdfProxy;
-use crate::light_sampling::sample_picked_light;
 use crate::material::dispersion::pick_channel;
 use crate::material::{DELTA_PDF, HenyeyGreenstein};
 use crate::math::*;
 use crate::query::RayFilter;
-use crate::sampler::{hash, to_unit_float};
+use crate::sampler::hash;
 use crate::scene::Scene;
 use crate::tracking::interval::{Interval, for_each_interval};
 use crate::tracking::{Flight, fly_through_even, fly_through_uneven};
@@ -34,10 +31,10 @@ const TRACKING_DIMENSION: u32 = 1 << 24;
 /// A scattering event in a medium. It is passed between the steps in place of the ray's [`Hit`].
 #[derive(Clone, Copy)]
 pub struct Collision {
-    t: f32,
-    phase: HenyeyGreenstein,
+    pub(super) t: f32,
+    pub(super) phase: HenyeyGreenstein,
     /// The fraction of the direct light here that [`Path::sample_in_scattering`] has not accounted for.
-    light_weight: f32,
+    pub(super) light_weight: f32,
 }
 
 impl Collision {
@@ -194,38 +191,5 @@ impl Path {
             radiance: mul(self.throughput, incident) * (phase * mis_weight(light_pdf, phase)),
             pixel: self.pixel,
         }
-    }
-
-    /// Samples a light and a new direction at a collision. The path continues if it then [`is_alive`](Self::is_alive).
-    #[inline(always)]
-    pub fn scatter_in_medium(&mut self, scene: &Scene, frame: &Frame, collision: Collision) -> Option<ShadowRay> {
-        self.travel(scene, frame, collision.t);
-        self.cone_width = -self.cone_width.abs();
-        if !self.move_into_medium(frame, collision.t) {
-            self.throughput = splat(0.0);
-            return None;
-        }
-        if !frame.has(Frame::TEXTBOOK) && self.media.scattering_medium(&scene.materials).is_some() {
-            self.bounce_and_flags |= AFTER_MURKY_GLASS;
-        }
-        // A long walk's count of bounces would reach the bits that set the sampler's dimensions apart.
-        self.sampler = self.sampler.reseeded();
-        let samples = self.draw_samples();
-        let mut shadow_ray = None;
-        if collision.light_weight > 0.0
-            && let Some(pick) = scene.lights.pick(&self.light_context(), samples.light)
-            && let Some(light) = sample_picked_light(scene, &pick, self.origin)
-        {
-            let light = LightSample { value: light.value * collision.light_weight, ..light };
-            shadow_ray = Some(self.connect_from_medium(scene, collision.phase, &light, light.pdf));
-        }
-
-        let [u, v] = samples.scatter;
-        let direction = collision.phase.sample(self.direction, [to_unit_float(u), to_unit_float(v)]);
-        self.pdf = collision.phase.evaluate(dot(self.direction, direction));
-        self.direction = direction;
-        let survival = min(sqrt(max_component(self.throughput) * self.roulette_scale), 1.0);
-        self.throughput *= if samples.roulette < survival { rcp(survival) } else { 0.0 };
-        shadow_ray.filter(ShadowRay::has_contribution)
     }
 }

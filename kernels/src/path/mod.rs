@@ -15,6 +15,7 @@ mod flags;
 mod in_scattering;
 mod medium;
 mod medium_aov;
+mod medium_scatter;
 mod murky_glass;
 mod photon;
 mod photon_source;
@@ -320,14 +321,13 @@ impl Path {
         let cell_index = is_guided.then(|| guiding.find_cell(&surface.guiding_key()));
         let cell = cell_index.map_or(GuidingCell::NONE, |cell_index| guiding.cells.get(cell_index));
         if let Some(cell_index) = cell_index {
-            self.guide_light_sampling(guiding, frame, cell_index, &bsdf, &mut samples);
+            self.guide_light_sampling(guiding, frame, cell_index, self.reflected_throughput(&bsdf), &mut samples);
         }
         let mut vertex = self.vertex(surface, bsdf, samples, cell);
         let photons = &scene.resources.photons;
         if photons.settings.is_present()
-            && let u_roulette @ ..1.0 = self.photon_roulette(&photons.settings)
-            && let Some(photon) =
-                self.start_photon_gather(scene, frame, &surface, bsdf.flags(), u_roulette).run(photons)
+            && let roulette = self.photon_roulette(&photons.settings)
+            && let Some(photon) = self.start_photon_gather(frame, &surface, bsdf.flags(), roulette).run(photons)
         {
             add_radiance(sum, self.reflect_photon(&vertex, &photon));
         }

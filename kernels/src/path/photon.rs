@@ -140,11 +140,12 @@ impl Particle {
                             flux: splat(1.0),
                             distance: 1.0,
                             direction: surface.normal,
-                            probability: 1.0,
+                            brightness: 1.0,
                         };
                         deposit(Deposit { position: surface.position, photon, clearance: f32::MAX });
                     }
-                    receivers_left -= u32::from(!bsdf.casts_caustics());
+                    let is_caster = bsdf.casts_caustics() || (receivers_left == 1 && bsdf.casts_glossy_caustics());
+                    receivers_left -= u32::from(!is_caster);
                     if receivers_left == 0 {
                         return rays;
                     }
@@ -201,7 +202,7 @@ impl Path {
             flux: self.media.attenuate(&scene.materials, self.throughput, hit.t) * rcp(clamp(probability, 0.01, 1.0)),
             distance: hit.t,
             direction: -self.direction,
-            probability: 1.0,
+            brightness: 1.0,
         };
         let clearance = caster_normal.map_or(f32::MAX, |normal| {
             let cos = dot(normal, surface.normal);

@@ -12,7 +12,7 @@ use bytemuck::{Pod, Zeroable};
 /// Without path guiding, throughput-based Russian roulette starts after this many bounces.
 const MIN_BOUNCES: u32 = 2;
 /// Lower bound on the survival probability of guided Russian roulette.
-const MIN_SURVIVAL: f32 = 0.1;
+pub(super) const MIN_SURVIVAL: f32 = 0.1;
 /// Sets a bounce's sampler dimension apart from its others.
 const RESAMPLING_DIMENSION: u32 = 1 << 25;
 
@@ -51,7 +51,7 @@ pub struct GuidingRecord {
 
 impl Path {
     #[inline(always)]
-    pub(super) fn reflected_throughput(&self, bsdf: &Bsdf) -> f32 {
+    pub fn reflected_throughput(&self, bsdf: &Bsdf) -> f32 {
         mean(mul(self.throughput, bsdf.albedo()))
     }
 

@@ -8,7 +8,7 @@ use tandem_cpu_tracer::{ParticleOrigin, Wave};
 use tandem_kernels::frame::{Frame, TILE_PIXELS};
 use tandem_kernels::math::{Vec3, luminance, mean};
 use tandem_kernels::path::Deposit;
-use tandem_kernels::photon_map::{PhotonGather, PhotonQuery};
+use tandem_kernels::photon_map::{PhotonGather, PhotonQuery, PhotonRoulette};
 use tandem_tiles::{HostScene, JobResourceData, PhotonData};
 
 const SIZE: [u32; 2] = [64, 48];
@@ -101,13 +101,12 @@ impl Importance {
         let query = PhotonQuery {
             position: *position,
             normal: photon.normal,
-            is_two_sided: false,
+            is_two_sided: 0,
             max_bounces: u32::MAX,
-            u_roulette: 0.0,
+            roulette: PhotonRoulette::ALL,
         };
-        let density = PhotonGather::new(query, 1.0, 0.5)
-            .run(&self.importons.on_host())
-            .map_or(0.0, |sample| mean(sample.irradiance));
+        let density =
+            PhotonGather::new(query, 0.5).run(&self.importons.on_host()).map_or(0.0, |sample| mean(sample.irradiance));
         REFLECTED_RADIANCE * mean(photon.flux) * density
     }
 

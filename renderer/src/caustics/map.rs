@@ -18,7 +18,9 @@ const MAX_MEASURED_PHOTONS: usize = 32;
 const MAX_AREA_RATIO: f32 = 32.0;
 /// A disc shrinks to keep clear of its caster, but only to this fraction of its radius, which bounds the noise.
 const MIN_RADIUS_RATIO: f32 = 0.125;
-const MIN_LOOKUP_PROBABILITY: f32 = 1.0 / 8.0;
+/// The range of a photon's [brightness](tandem_kernels::photon_map::Photon::brightness), which is 1 at a faint irradiance.
+const MIN_BRIGHTNESS: f32 = 1.0 / 8.0;
+const MAX_BRIGHTNESS: f32 = 1024.0;
 
 /// The photons of one subtree.
 #[derive(Clone)]
@@ -75,9 +77,9 @@ pub fn build(deposits: &[Deposit], neighbours: f32, faint_irradiance: f32) -> Ph
             // A lone photon has no density to go by.
             let radius = if count == 1 { photon.distance } else { (neighbours * excess * area_per_photon / PI).sqrt() };
             radii[item] = radius.min(*clearance).max(MIN_RADIUS_RATIO * radius).max(min_radius);
-            if faint_irradiance * area_per_photon > mean_flux {
-                photon.probability = (mean_flux / (faint_irradiance * area_per_photon)).max(MIN_LOOKUP_PROBABILITY);
-                photon.flux /= photon.probability;
+            if faint_irradiance > 0.0 {
+                photon.brightness =
+                    (mean_flux / (faint_irradiance * area_per_photon)).clamp(MIN_BRIGHTNESS, MAX_BRIGHTNESS);
             }
         }
     }
@@ -85,10 +87,10 @@ pub fn build(deposits: &[Deposit], neighbours: f32, faint_irradiance: f32) -> Ph
     bvh.fit(|item| (deposits[item].position, radii[item]));
     for index in (0..bvh.nodes.len()).rev() {
         let node = bvh.nodes[index];
-        bvh.nodes[index].max_probability = if node.is_leaf() {
-            node.items().map(|item| deposits[item as usize].photon.probability).fold(0.0, f32::max)
+        bvh.nodes[index].max_brightness = if node.is_leaf() {
+            node.items().map(|item| deposits[item as usize].photon.brightness).fold(0.0, f32::max)
         } else {
-            bvh.children(index).map(|child| bvh.nodes[child].max_probability).into_iter().fold(0.0, f32::max)
+            bvh.children(index).map(|child| bvh.nodes[child].max_brightness).into_iter().fold(0.0, f32::max)
         };
     }
     let disc =

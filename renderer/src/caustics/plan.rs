@@ -21,7 +21,7 @@ use tandem_kernels::sampler::{Sampler, hash, to_unit_float};
 use tandem_tiles::{HostScene, Snapshot};
 
 /// A light emits photons if its radiance is this many times the image's. A path that finds it is then a firefly.
-const MIN_RADIANCE_RATIO: f32 = 60.0;
+const MIN_RADIANCE_RATIO: f32 = 25.0;
 /// The weight of a round's estimate, against that of all before it.
 const LEARNING_RATE: f64 = 0.7;
 /// This fraction of the photons is aimed without regard to the pilot rounds, so that no caustic is missed for good.
@@ -33,13 +33,12 @@ const MAX_TARGET_FRACTION: f64 = 1.0 / 96.0;
 /// Photons get this many times a path's free bounces on glass. A photon ends where glass is roughened to let it out.
 const PHOTON_GLASS_BOUNCE_FACTOR: u32 = 8;
 /// Photons for each camera path are this times the square root of the caustics' fraction of the image's light.
-const PHOTONS_PER_PATH: f32 = 1.0;
+const PHOTONS_PER_PATH: f32 = 0.7;
 const MIN_PHOTONS_PER_PATH: f32 = 1.0 / 256.0;
-/// The probability of a lookup after a rough bounce is this times the same square root.
-const INDIRECT_PROBABILITY: f32 = 0.5;
-const MIN_INDIRECT_PROBABILITY: f32 = 1.0 / 8.0;
+/// See [`PhotonSettings::indirect_rate`].
+const INDIRECT_RATE: f32 = 0.05;
 /// Caustics are faint below this times the image's radiance.
-const FAINT_IRRADIANCE_RATIO: f32 = 0.5;
+const FAINT_IRRADIANCE_RATIO: f32 = 0.2;
 const PHOTONS_PER_TASK: u32 = 512;
 /// The sampler dimension that picks a light of a group. No bounce reaches it.
 const LIGHT_DIMENSION: u32 = 1 << 24;
@@ -168,7 +167,7 @@ impl Plan {
             glass_bounces: PHOTON_GLASS_BOUNCE_FACTOR * request.frame.glass_bounces,
             ..Frame::NONE
         };
-        let settings = PhotonSettings { min_radiance, indirect_probability: 1.0 };
+        let settings = PhotonSettings { min_radiance, indirect_rate: INDIRECT_RATE };
         let mut plan = Self { groups, targets, frame, settings, photons_per_path: 0.0, faint_irradiance: 0.0 };
         let host = HostScene::new(snapshot);
         let mut has_deposits = false;
@@ -191,7 +190,6 @@ impl Plan {
 
         let fraction = if caustics > 0.0 { caustics / (caustics + brightness) } else { 0.0 };
         plan.photons_per_path = (PHOTONS_PER_PATH * fraction.sqrt()).max(MIN_PHOTONS_PER_PATH);
-        plan.settings.indirect_probability = (INDIRECT_PROBABILITY * fraction.sqrt()).max(MIN_INDIRECT_PROBABILITY);
         plan.faint_irradiance = FAINT_IRRADIANCE_RATIO * (brightness + caustics) / importance.coverage;
 
         Some(plan)

@@ -1,7 +1,7 @@
 //! Fits one cell's directional distribution. It is stored as a table of direction bins, from which an entry is picked
 //! uniformly.
 
-use super::histogram::{BINS, BinnedSample, Histogram, SIDE};
+use super::histogram::{BINS, BinSums, BinnedSample, Histogram, SIDE};
 use std::array::from_fn;
 use std::sync::LazyLock;
 use tandem_kernels::guiding;
@@ -50,8 +50,8 @@ fn neighbour(bin: usize, dx: isize, dy: isize) -> usize {
 
 /// Returns the fraction of the table that is filled, which is the probability of guided sampling, and the table: the bin of
 /// each entry, then the entry count of each bin.
-pub fn fit_distribution(samples: &[BinnedSample]) -> (f32, [u8; TABLE_SIZE + BINS]) {
-    let histogram = Histogram::of(samples, &SOLID_ANGLES, neighbour);
+pub fn fit_distribution(sums: &BinSums, samples: &[BinnedSample]) -> (f32, [u8; TABLE_SIZE + BINS]) {
+    let histogram = Histogram::of(sums, &SOLID_ANGLES, neighbour);
     let fraction = histogram.best_fraction(samples, GUIDED_FRACTIONS, 0.0);
     let mut bytes = [0; TABLE_SIZE + BINS];
     let mut filled = 0;

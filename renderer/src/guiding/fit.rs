@@ -1,7 +1,7 @@
 //! Fits the guiding field to the training records. It minimises the image's relative variance, after Rath et al.,
 //! "Variance-Aware Path Guiding" (2020) and "EARS: Efficiency-Aware Russian Roulette and Splitting" (2022).
 
-use super::histogram::BinnedSample;
+use super::histogram::{BinSums, BinnedSample};
 use super::kd_tree::{self, Point};
 use super::training::{Batch, ImageStats, Record};
 use super::{directional, lights};
@@ -12,13 +12,13 @@ use tandem_tiles::GuidingData;
 
 /// The k-d tree is built from every `STRIDE`th record.
 const STRIDE: usize = 16;
-/// A cell holds about `CELL_SIZE_FACTOR * sqrt(records)` records.
+/// A cell holds about `CELL_SIZE_FACTOR * sqrt(records)` of the records of all rounds.
 const CELL_SIZE_FACTOR: f32 = 2.4;
 /// Clamp on a record's weight when cells are sized, relative to its pixel's brightness.
 const MAX_CONTRIBUTION: f32 = 30.0;
 /// `sqrt(cost of a sample / cost of the rest of a path)`. This and the next two factors err on the high side, since a cell's
 /// estimates are noisy and terminating too many paths costs more than terminating too few.
-const PATH_COST_FACTOR: f32 = 2.5;
+const PATH_COST_FACTOR: f32 = 2.0;
 /// `sqrt(cost of a sample / cost of sampling a light and tracing its shadow ray)`.
 const LIGHT_COST_FACTOR: f32 = 6.0;
 /// `sqrt(cost of a sample / cost of a shadow ray)`.
@@ -120,68 +120,104 @@ fn ratio_or_zero(numerator: f32, denominator: f32) -> f32 {
     if quotient.is_finite() { quotient } else { 0.0 }
 }
 
-/// Builds the k-d tree, then each cell's distributions and roulette factors. Empty if the tree has no
-/// splits.
-pub fn fit_field(batches: &[Batch], image: &ImageStats) -> GuidingData {
-    let importance = |record: &Record| image.importance[usize::from(record.pixel)];
-    let splits = build_cells(batches, importance);
-    if splits.is_empty() {
-        return GuidingData::default();
-    }
-    let count = splits.len() + 1;
+/// What a cell has learnt from all rounds so far.
+#[derive(Clone, Default)]
+struct CellSums {
+    stats: CellStats,
+    directions: BinSums,
+    lights: BinSums,
+}
 
-    let assign_cells = |batch: &Batch| {
-        let mut totals = vec![CellStats::default(); count];
-        let find = |record: &Record| {
-            let cell = guiding::find_cell(|link| splits[link as usize], |axis| record.vertex.key[axis as usize]);
-            totals[cell as usize].add(&CellStats::of(record, importance(record)));
-            cell
+/// Fits a field to one round of records after another. It keeps only their sums, so more rounds take no more memory.
+pub struct FieldFitter {
+    splits: Vec<guiding::KdNode>,
+    cells: Vec<CellSums>,
+}
+
+impl FieldFitter {
+    /// Builds the k-d tree from the first of `rounds` rounds. `None` if it has no splits.
+    pub fn new(batches: &[Batch], image: &ImageStats, rounds: u32) -> Option<Self> {
+        let splits = build_cells(batches, image, rounds);
+        (!splits.is_empty()).then(|| Self { cells: vec![CellSums::default(); splits.len() + 1], splits })
+    }
+
+    /// Adds a round, and returns each cell's distributions and roulette factors.
+    pub fn fit(&mut self, batches: &[Batch], image: &ImageStats) -> GuidingData {
+        let cell_indices = self.add_stats(batches, image);
+        let moments = Vec::from_iter(self.cells.iter().map(|sums| sums.stats.moments()));
+        let scattered_rays = SamplesByCell::collect(batches, &cell_indices, |records, cell_indices, index| {
+            let next =
+                records[index].has_next.then(|| (&records[index + 1], moments[cell_indices[index + 1] as usize]));
+            directional_sample(&records[index], next, image.importance_of(&records[index]))
+        });
+        let shadow_rays = SamplesByCell::collect(batches, &cell_indices, |records, _, index| {
+            light_sample(&records[index], image.importance_of(&records[index]))
+        });
+        let fit_cell = |(index, sums): (usize, &mut CellSums)| {
+            sums.fit(&scattered_rays.in_cell(index), &shadow_rays.in_cell(index), image)
         };
-        (batch.records.iter().map(find).collect::<Vec<_>>(), totals)
-    };
-    let (cell_indices, batch_totals): (Vec<_>, Vec<_>) = batches.par_iter().map(assign_cells).unzip();
-    let mut totals = vec![CellStats::default(); count];
-    for batch_total in &batch_totals {
-        for (sum, batch_total) in totals.iter_mut().zip(batch_total) {
-            sum.add(batch_total);
-        }
+        let (cells, tables): (Vec<_>, Vec<_>) = self.cells.par_iter_mut().enumerate().map(fit_cell).unzip();
+        GuidingData { nodes: self.splits[..].into(), cells: cells.into(), direction_tables: tables.concat().into() }
     }
 
-    let moments: Vec<_> = totals.iter().map(CellStats::moments).collect();
-    let scattered_rays = SamplesByCell::collect(batches, &cell_indices, |records, cell_indices, index| {
-        let next = records[index].has_next.then(|| (&records[index + 1], moments[cell_indices[index + 1] as usize]));
-        directional_sample(&records[index], next, importance(&records[index]))
-    });
-    let shadow_rays = SamplesByCell::collect(batches, &cell_indices, |records, _, index| {
-        light_sample(&records[index], importance(&records[index]))
-    });
+    /// Adds each record to its cell's stats. Returns the records' cells, batch by batch.
+    fn add_stats(&mut self, batches: &[Batch], image: &ImageStats) -> Vec<Vec<u32>> {
+        let assign_cells = |batch: &Batch| {
+            let mut stats = vec![CellStats::default(); self.cells.len()];
+            let find = |record: &Record| {
+                let cell =
+                    guiding::find_cell(|link| self.splits[link as usize], |axis| record.vertex.key[axis as usize]);
+                stats[cell as usize].add(&CellStats::of(record, image.importance_of(record)));
+                cell
+            };
+            (batch.records.iter().map(find).collect::<Vec<_>>(), stats)
+        };
+        let (cell_indices, batch_stats): (Vec<_>, Vec<_>) = batches.par_iter().map(assign_cells).unzip();
+        self.cells.par_iter_mut().enumerate().for_each(|(index, sums)| {
+            for stats in &batch_stats {
+                sums.stats.add(&stats[index]);
+            }
+        });
+        cell_indices
+    }
+}
 
-    let fit_cell = |(index, totals): (usize, &CellStats)| {
-        let (guided_fraction, direction_table) = directional::fit_distribution(&scattered_rays.in_cell(index));
-        let (light_fraction, light_cdfs) = lights::fit_distribution(&shadow_rays.in_cell(index));
+impl CellSums {
+    /// Adds a round's samples, and returns the cell and the words of its tables.
+    fn fit(
+        &mut self,
+        scattered_rays: &[BinnedSample],
+        shadow_rays: &[BinnedSample],
+        image: &ImageStats,
+    ) -> (GuidingCell, Vec<u32>) {
+        self.directions.add(scattered_rays);
+        self.lights.add(shadow_rays);
+        let (guided_fraction, direction_table) = directional::fit_distribution(&self.directions, scattered_rays);
+        let (light_fraction, light_cdfs) = lights::fit_distribution(&self.lights, shadow_rays);
         let bytes = [&direction_table[..], light_cdfs.as_flattened()].concat();
         let words = Vec::from_iter(bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)));
-        let visibility = (totals.unoccluded + 1.0) / (totals.shadow_rays + 1.0);
+
+        let stats = &self.stats;
+        let [_, second_moment] = stats.moments();
+        let visibility = (stats.unoccluded + 1.0) / (stats.shadow_rays + 1.0);
         let cell = GuidingCell {
             guided_fraction,
             light_fraction,
-            radiance: ratio_or_zero(totals.direct + totals.scattered, totals.throughput),
+            radiance: ratio_or_zero(stats.direct + stats.scattered, stats.throughput),
             pixel_epsilon: image.brightness_floor,
-            survival_scale: (PATH_COST_FACTOR * ratio_or_zero(moments[index][1], image.variance).sqrt())
+            survival_scale: (PATH_COST_FACTOR * ratio_or_zero(second_moment, image.variance).sqrt())
                 .max(f32::MIN_POSITIVE),
-            light_scale: totals.light_scale(image),
+            light_scale: stats.light_scale(image),
             shadow_ray_scale: SHADOW_COST_FACTOR * ratio_or_zero(visibility, image.variance).sqrt(),
         };
         (cell, words)
-    };
-    let (cells, distributions): (Vec<_>, Vec<_>) = totals.par_iter().enumerate().map(fit_cell).unzip();
-    GuidingData { nodes: splits.into(), cells: cells.into(), direction_tables: distributions.concat().into() }
+    }
 }
 
 /// Builds the k-d tree, weighting half by the density of path vertices and half by their contribution.
-fn build_cells(batches: &[Batch], importance: impl Fn(&Record) -> f32) -> Vec<guiding::KdNode> {
+fn build_cells(batches: &[Batch], image: &ImageStats, rounds: u32) -> Vec<guiding::KdNode> {
     let contribution =
-        |record: &Record| ((record.direct + record.scattered) * importance(record)).min(MAX_CONTRIBUTION);
+        |record: &Record| ((record.direct + record.scattered) * image.importance_of(record)).min(MAX_CONTRIBUTION);
     let subset = batches.iter().flat_map(|batch| batch.records.iter().step_by(STRIDE));
     let mut points: Vec<_> =
         subset.map(|record| Point { key: record.vertex.key, weight: contribution(record) }).collect();
@@ -190,7 +226,7 @@ fn build_cells(batches: &[Batch], importance: impl Fn(&Record) -> f32) -> Vec<gu
         .iter_mut()
         .for_each(|point| point.weight = 0.5 * STRIDE as f32 * (1.0 + ratio_or_zero(point.weight, mean_contribution)));
     let records = (STRIDE * points.len()) as f32;
-    kd_tree::build(&mut points, CELL_SIZE_FACTOR * records.sqrt())
+    kd_tree::build(&mut points, CELL_SIZE_FACTOR * (records / rounds as f32).sqrt())
 }
 
 /// `next` is the path's next record, with the moments of that record's cell.

@@ -25,6 +25,24 @@ impl BinnedSample {
     }
 }
 
+/// For each bin, the sum of the guided moments of all its samples so far.
+#[derive(Clone)]
+pub struct BinSums([f32; BINS]);
+
+impl Default for BinSums {
+    fn default() -> Self {
+        Self([0.0; BINS])
+    }
+}
+
+impl BinSums {
+    pub fn add(&mut self, samples: &[BinnedSample]) {
+        for sample in samples {
+            self.0[usize::from(sample.bin)] += sample.guided_moment();
+        }
+    }
+}
+
 pub struct Histogram<'a> {
     /// The size of each bin, in the measure of the pdfs.
     sizes: &'a [f32; BINS],
@@ -43,11 +61,8 @@ fn target_pdf(mean_square: f32) -> f32 {
 
 impl<'a> Histogram<'a> {
     /// `neighbour` gives the bin that is some columns and rows away from another.
-    pub fn of(samples: &[BinnedSample], sizes: &'a [f32; BINS], neighbour: fn(usize, isize, isize) -> usize) -> Self {
-        let mut sums = [0.0; BINS];
-        for sample in samples {
-            sums[usize::from(sample.bin)] += sample.guided_moment() / sizes[usize::from(sample.bin)];
-        }
+    pub fn of(sums: &BinSums, sizes: &'a [f32; BINS], neighbour: fn(usize, isize, isize) -> usize) -> Self {
+        let sums: [f32; BINS] = from_fn(|bin| sums.0[bin] / sizes[bin]);
         let mean_squares: [f32; BINS] = from_fn(|bin| {
             let taps = [(-1, BLUR_WEIGHT), (0, 1.0), (1, BLUR_WEIGHT)];
             let row =
@@ -63,7 +78,8 @@ impl<'a> Histogram<'a> {
         if self.total.is_normal() { self.weights[bin] / self.total } else { 0.0 }
     }
 
-    /// The best of the `candidates` for its share in a mixture with unguided sampling. Each sample is scored against a
+    /// The best of the `candidates` for its share in a mixture with unguided sampling. Each sample, which must be
+    /// among the sums, is scored against a
     /// distribution fitted without it (leave-one-out cross-validation). Otherwise the largest would always win.
     /// The first candidate wins unless another lowers the second moment by the fraction `min_gain`.
     pub fn best_fraction<const N: usize>(&self, samples: &[BinnedSample], candidates: [f32; N], min_gain: f32) -> f32 {

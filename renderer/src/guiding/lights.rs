@@ -1,7 +1,7 @@
 //! Fits one cell's distribution over the random numbers of light sampling. It is stored as CDFs, whose inverse keeps those
 //! numbers stratified.
 
-use super::histogram::{BINS, BinnedSample, Histogram, SIDE};
+use super::histogram::{BINS, BinSums, BinnedSample, Histogram, SIDE};
 use std::array::from_fn;
 
 /// Candidates for the share of this distribution in a mixture with the uniform one.
@@ -22,8 +22,8 @@ fn quantised_cdf(weights: [f32; SIDE]) -> [u8; SIDE] {
 }
 
 /// Returns the learnt share of the mixture, and its CDFs: the marginal one, and then the conditional ones.
-pub fn fit_distribution(samples: &[BinnedSample]) -> (f32, [[u8; SIDE]; 1 + SIDE]) {
-    let histogram = Histogram::of(samples, &BIN_SIZES, neighbour);
+pub fn fit_distribution(sums: &BinSums, samples: &[BinnedSample]) -> (f32, [[u8; SIDE]; 1 + SIDE]) {
+    let histogram = Histogram::of(sums, &BIN_SIZES, neighbour);
     let fraction = histogram.best_fraction(samples, GUIDED_FRACTIONS, MIN_GAIN);
     let probability = |bin: usize| fraction * histogram.probability(bin) + (1.0 - fraction) * BIN_SIZES[bin];
     let rows: [[f32; SIDE]; SIDE] = from_fn(|row| from_fn(|column| probability(row * SIDE + column)));

@@ -11,54 +11,82 @@ mod lights;
 mod training;
 
 use crate::device::HostContext;
+use fit::FieldFitter;
 use std::ops::Range;
 use std::sync::Arc;
 use tandem_kernels::frame::{Frame, Mode};
 use tandem_tiles::{GuidingData, HostScene, JobResourceData, PhotonData, Snapshot, TexelData};
-use training::TrainingPass;
+use training::{ImageStats, TrainingPass};
 
-/// Sets the training budget, within the limits below.
+/// Sets the size of the first round, within the limits below.
 const IMAGE_PATHS_PER_TRAINING_PATH: u64 = 12;
-/// Samples per training pixel. With fewer the field is too noisy to help, and more gain little for their memory.
+/// Samples per training pixel in a round. With fewer the field is too noisy to help, and more take too much memory.
 const MIN_SAMPLES: u32 = 32;
 const MAX_SAMPLES: u32 = 96;
-/// Guiding costs more than it saves unless the relative variance per sample reaches one of these: that of scattered
-/// light, or that of all light.
-const MIN_SCATTERED_VARIANCE: f32 = 0.35;
-const MIN_VARIANCE: f32 = 2.0;
+/// Sets the number of rounds. It is a smaller share, because training stays on the CPU however fast the GPUs are.
+const IMAGE_PATHS_PER_PATH_OF_ALL_ROUNDS: u64 = 64;
+const MAX_ROUNDS: u64 = 16;
+/// A view that stays longer than expected is trained again, once it is worth this many times the training.
+const RETRAINING_RATIO: u32 = 3;
 
 /// The fit squares radiance, which must not overflow or underflow an `f32`.
 const VALID_BRIGHTNESS: Range<f32> = 1e-12..1e12;
 
-/// Trains in two stages: the first quarter of the samples gives a coarse field, which guides the rest.
+/// Guiding costs more than it saves unless the relative variance per sample is high: that of scattered light, or that of
+/// all light. Less will do where scattered light makes most of it, as in a closed room.
+fn repays_guiding(&ImageStats { variance, scattered_variance, .. }: &ImageStats) -> bool {
+    let is_mostly_scattered = scattered_variance >= 0.55 * variance;
+    scattered_variance >= if is_mostly_scattered { 0.2 } else { 0.35 } || variance >= 2.0
+}
+
+/// The first quarter of the first round gives a coarse field, which guides the rest of it. Each further round is guided by
+/// all before it.
 pub struct GuidingTrainer {
     training: TrainingPass,
+    /// Samples per round.
     samples: u32,
+    rounds: u32,
+    rounds_done: u32,
+    fitter: Option<FieldFitter>,
     field: GuidingData,
     /// The texels to train on, in a lightmap bake.
     texels: TexelData,
     photons: PhotonData,
-    is_done: bool,
 }
 
 impl GuidingTrainer {
     /// `None` if guiding does not apply to the frame, or if too few samples are expected to repay the training.
     pub fn new_if_worthwhile(frame: &Frame, expected_samples: u32) -> Option<Self> {
-        let paths = frame.pixel_count() as u64 * u64::from(expected_samples);
-        let samples = (paths / IMAGE_PATHS_PER_TRAINING_PATH / training::PIXELS as u64).min(MAX_SAMPLES.into()) as u32;
+        let paths_per_training_pixel =
+            frame.pixel_count() as u64 * u64::from(expected_samples) / training::PIXELS as u64;
+        let samples = (paths_per_training_pixel / IMAGE_PATHS_PER_TRAINING_PATH).min(MAX_SAMPLES.into()) as u32;
+        let rounds = paths_per_training_pixel / IMAGE_PATHS_PER_PATH_OF_ALL_ROUNDS / u64::from(MAX_SAMPLES);
         (2 * samples >= MIN_SAMPLES && frame.max_bounces > 0 && frame.mode == Mode::Paths)
-            .then(|| Self::new(frame, samples.max(MIN_SAMPLES)))
+            .then(|| Self::new(frame, samples.max(MIN_SAMPLES), rounds.clamp(1, MAX_ROUNDS) as u32))
     }
 
-    pub fn new(frame: &Frame, samples: u32) -> Self {
+    pub fn new(frame: &Frame, samples: u32, rounds: u32) -> Self {
         Self {
             training: TrainingPass::new(frame),
             samples,
+            rounds,
+            rounds_done: 0,
+            fitter: None,
             field: GuidingData::default(),
             texels: TexelData::default(),
             photons: PhotonData::default(),
-            is_done: false,
         }
+    }
+
+    /// Whether it would learn enough more than `earlier`, for the same view, to replace that.
+    pub fn supersedes(&self, earlier: &Self) -> bool {
+        let is_larger = self.samples * self.rounds >= RETRAINING_RATIO * earlier.samples * earlier.rounds;
+        is_larger && earlier.is_done() && !earlier.field.cells.is_empty()
+    }
+
+    /// Takes an earlier field in place of the coarse one.
+    pub fn starting_from(self, field: GuidingData) -> Self {
+        Self { field, ..self }
     }
 
     /// Trains on an evenly spaced subset of `texels` instead of on camera rays.
@@ -76,9 +104,9 @@ impl GuidingTrainer {
     /// Trains until done, or until `is_interrupted`, which is polled between batches of paths.
     pub fn train(&mut self, context: &HostContext, snapshot: &Arc<Snapshot>, is_interrupted: impl Fn() -> bool + Sync) {
         context.pool.install(|| {
-            while !self.is_done {
+            while !self.is_done() {
                 let is_coarse = self.field.cells.is_empty();
-                let samples = if is_coarse { self.samples / 4 } else { self.samples };
+                let samples = if is_coarse { self.samples / 4 } else { self.samples * (self.rounds_done + 1) };
                 let resources = JobResourceData {
                     guiding: self.field.clone(),
                     texels: self.texels.clone(),
@@ -89,24 +117,47 @@ impl GuidingTrainer {
                 if !self.training.extend_to(samples, context.instructions, &host_scene, &is_interrupted) {
                     return;
                 }
-                let image = self.training.image_stats();
-                let is_valid = VALID_BRIGHTNESS.contains(&image.brightness_floor) && image.variance.is_finite();
-                let is_noisy = image.scattered_variance >= MIN_SCATTERED_VARIANCE || image.variance >= MIN_VARIANCE;
-                if is_valid && (!is_coarse || is_noisy) {
-                    self.field = fit::fit_field(&self.training.batches, &image);
-                }
-                self.is_done = !is_coarse || self.field.cells.is_empty();
+                if is_coarse { self.fit_coarse_field() } else { self.fit_round() }
             }
+            self.fitter = None;
             self.training.batches = Vec::new();
             self.photons = PhotonData::default();
         });
     }
 
-    pub fn is_done(&self) -> bool {
-        self.is_done
+    /// `None` if the image cannot be fitted.
+    fn image_stats(&self) -> Option<ImageStats> {
+        let image = self.training.image_stats();
+        (VALID_BRIGHTNESS.contains(&image.brightness_floor) && image.variance.is_finite()).then_some(image)
     }
 
-    /// Empty until the first stage ends, and for good if guiding would not help.
+    /// Ends the training if guiding would not help.
+    fn fit_coarse_field(&mut self) {
+        let batches = &self.training.batches;
+        if let Some(image) = self.image_stats().filter(repays_guiding)
+            && let Some(mut fitter) = FieldFitter::new(batches, &image, 1)
+        {
+            self.field = fitter.fit(batches, &image);
+        } else {
+            self.rounds_done = self.rounds;
+        }
+    }
+
+    fn fit_round(&mut self) {
+        let batches = std::mem::take(&mut self.training.batches);
+        self.rounds_done += 1;
+        let Some(image) = self.image_stats() else { return };
+        self.fitter = self.fitter.take().or_else(|| FieldFitter::new(&batches, &image, self.rounds));
+        if let Some(fitter) = &mut self.fitter {
+            self.field = fitter.fit(&batches, &image);
+        }
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.rounds_done == self.rounds
+    }
+
+    /// Empty until the coarse field is fitted, and for good if guiding would not help.
     pub fn field(&self) -> &GuidingData {
         &self.field
     }

@@ -1,4 +1,4 @@
-//! The training pass of path guiding: traces a small image and records every diffuse vertex.
+//! The training pass of path guiding: traces a small image and records every guided vertex.
 
 use rayon::prelude::*;
 use std::ops::Range;
@@ -17,7 +17,7 @@ const MAX_RECORDS_PER_PATH: usize = 8;
 /// Added to each pixel's brightness in the relative variance, as a fraction of the image's mean brightness.
 const BRIGHTNESS_FLOOR: f32 = 0.1;
 
-/// One diffuse path vertex. Radiance values are the mean of R, G and B, as contributions to the pixel.
+/// One guided path vertex. Radiance values are the mean of R, G and B, as contributions to the pixel.
 pub struct Record {
     pub vertex: GuidingRecord,
     /// Index in the training image.
@@ -57,17 +57,27 @@ impl Moments {
 /// Brightness and variance of the training image.
 pub struct ImageStats {
     /// Per pixel: `1 / (brightness + brightness_floor)`.
-    pub importance: Vec<f32>,
+    importance: Vec<f32>,
     pub brightness_floor: f32,
     /// Relative variance of one sample, averaged over the pixels.
     pub variance: f32,
     pub scattered_variance: f32,
 }
 
+impl ImageStats {
+    pub fn importance_of(&self, record: &Record) -> f32 {
+        self.importance[usize::from(record.pixel)]
+    }
+}
+
 pub struct TrainingPass {
     frame: Frame,
-    /// Ordered by sample range, then by tile.
+    /// The latest batches, ordered by sample range and then by tile. The caller drops those that it has used.
     pub batches: Vec<Batch>,
+    batches_traced: usize,
+    /// As in a [`Batch`], for all samples and pixels.
+    total: Vec<Moments>,
+    scattered: Vec<Moments>,
     pub rays: u64,
 }
 
@@ -78,7 +88,8 @@ impl TrainingPass {
             view.pixel_aspect * (view.width as f32 / width as f32) / (view.height as f32 / height as f32);
         // Use another seed: reusing the paths that trained the field would bias the final image.
         let frame = Frame { width, height, pixel_aspect, first_hit_survival: 1.0, seed: !view.seed, ..*view };
-        Self { frame, batches: Vec::new(), rays: 0 }
+        let zeroed = vec![Moments::default(); PIXELS];
+        Self { frame, batches: Vec::new(), batches_traced: 0, total: zeroed.clone(), scattered: zeroed, rays: 0 }
     }
 
     /// Traces up to `samples` per pixel, and returns whether it got there. Makes some progress even if interrupted.
@@ -89,7 +100,7 @@ impl TrainingPass {
         host_scene: &HostScene,
         is_interrupted: &(impl Fn() -> bool + Sync),
     ) -> bool {
-        let remaining = self.batches.len()..samples.div_ceil(BATCH_SAMPLES) as usize * TILES;
+        let remaining = self.batches_traced..samples.div_ceil(BATCH_SAMPLES) as usize * TILES;
         // Batches are handed out in order, so that an interruption leaves no gaps.
         let indices =
             remaining.clone().take_while(|&index| index == remaining.start || !is_interrupted()).fuse().par_bridge();
@@ -99,9 +110,19 @@ impl TrainingPass {
         };
         let mut traced: Vec<_> = indices.map_init(Wave::default, trace).collect();
         traced.sort_unstable_by_key(|(index, _)| *index);
-        self.rays += traced.iter().map(|(_, batch)| batch.rays).sum::<u64>();
-        self.batches.extend(traced.into_iter().map(|(_, batch)| batch));
-        self.batches.len() >= remaining.end
+        for (index, batch) in traced {
+            let first_pixel = index % TILES * TILE_PIXELS;
+            for (sums, new) in [(&mut self.total, &batch.total), (&mut self.scattered, &batch.scattered)] {
+                for (sum, moments) in sums[first_pixel..].iter_mut().zip(new) {
+                    sum.sum += moments.sum;
+                    sum.squares += moments.squares;
+                }
+            }
+            self.rays += batch.rays;
+            self.batches_traced += 1;
+            self.batches.push(batch);
+        }
+        self.batches_traced >= remaining.end
     }
 
     fn trace(
@@ -143,17 +164,10 @@ impl TrainingPass {
 
     /// All pixels must have the same number of samples.
     pub fn image_stats(&self) -> ImageStats {
-        let samples = (self.batches.len() / TILES) as f32 * BATCH_SAMPLES as f32;
-        let means = |select: fn(&Batch) -> &[Moments; TILE_PIXELS]| {
-            let mut pixels = vec![Moments::default(); PIXELS];
-            for (pixel, moments) in (0..PIXELS).cycle().zip(self.batches.iter().flat_map(select)) {
-                pixels[pixel].sum += moments.sum / samples;
-                pixels[pixel].squares += moments.squares / samples;
-            }
-            pixels
-        };
-        let total = means(|batch| &batch.total);
-        let scattered = means(|batch| &batch.scattered);
+        let samples = (self.batches_traced / TILES) as f32 * BATCH_SAMPLES as f32;
+        let mean = |moments: &Moments| Moments { sum: moments.sum / samples, squares: moments.squares / samples };
+        let total = Vec::from_iter(self.total.iter().map(mean));
+        let scattered = Vec::from_iter(self.scattered.iter().map(mean));
         let brightness_floor = BRIGHTNESS_FLOOR * total.iter().map(|pixel| pixel.sum).sum::<f32>() / PIXELS as f32;
         // Blend in the mean of the 4x4 block. Normalised by its own brightness alone, a pixel would hide its own
         // firefly.

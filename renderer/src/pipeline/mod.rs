@@ -246,12 +246,15 @@ impl Pipeline {
 
 /// # Tracing
 impl Pipeline {
-    /// Schedules path guiding for this image, unless that has been done or `expected_samples` is too few to repay the
-    /// training. A lightmap passes its `texels`, to train on those in place of camera rays.
+    /// Schedules path guiding for this image, unless `expected_samples` is too few to repay the training, or not much
+    /// more than it was last planned for. A lightmap passes its `texels`, to train on those in place of camera rays.
     pub fn plan_guiding(&mut self, snapshot: &Arc<Snapshot>, frame: &Frame, texels: &TexelData, expected_samples: u32) {
-        if self.trainer.is_none()
-            && let Some(trainer) = GuidingTrainer::new_if_worthwhile(frame, expected_samples)
+        if let Some(mut trainer) = GuidingTrainer::new_if_worthwhile(frame, expected_samples)
+            && self.trainer.as_ref().is_none_or(|earlier| trainer.supersedes(earlier))
         {
+            if let Some(earlier) = &self.trainer {
+                trainer = trainer.starting_from(earlier.field().clone());
+            }
             let request = MapRequest { snapshot, frame, texels, budget: self.photon_budget };
             let latest_photons = self.caustics.latest_map(snapshot).cloned();
             let trainer = trainer

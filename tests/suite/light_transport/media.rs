@@ -28,7 +28,11 @@ fn transmittances() -> Vec<Case> {
         // A box with a face that is stored twice.
         under_white_sky(absorbing, r#"(shape: Mesh(file: "doubled.obj"), material: "a")"#, 1.0 / E),
         // One whose face towards the camera is flipped. The ray passes near that face's rim.
-        under_white_sky(absorbing, r#"(shape: Mesh(file: "flipped.obj"), material: "a", position: (0.99, 0, 0))"#, 1.0 / E),
+        under_white_sky(
+            absorbing,
+            r#"(shape: Mesh(file: "flipped.obj"), material: "a", position: (0.99, 0, 0))"#,
+            1.0 / E,
+        ),
         // A box that lacks one side, with the gap towards the camera and away from it.
         under_white_sky(absorbing, r#"(shape: Mesh(file: "open.obj"), material: "a")"#, 1.0 / E),
         under_white_sky(absorbing, r#"(shape: Mesh(file: "open.obj"), material: "a", rotation: (0, 180, 0))"#, 1.0 / E),

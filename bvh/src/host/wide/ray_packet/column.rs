@@ -55,4 +55,3 @@ impl Column {
 pub fn groups<S: Simd>() -> impl Iterator<Item = usize> {
     (0..PACKET_SIZE / S::LANES).map(|group| group * S::LANES)
 }
-
