@@ -23,14 +23,14 @@ fn spot_scene(x: f32, render: &str) -> String {
 
 /// Renders `scene` with a guiding field trained on `training_scene`. Also returns the number of training rays.
 fn render(device: Device, threads: usize, training_scene: Option<&str>, scene: &str, samples: u32) -> (Pixels, u64) {
-    render_with(InstructionSet::detect(), device, threads, training_scene, scene, samples)
+    render_with(InstructionSet::detect(), device, threads, training_scene.map(|scene| (scene, 2000)), scene, samples)
 }
 
 fn render_with(
     instructions: InstructionSet,
     device: Device,
     threads: usize,
-    training_scene: Option<&str>,
+    training: Option<(&str, u32)>,
     scene: &str,
     samples: u32,
 ) -> (Pixels, u64) {
@@ -43,8 +43,8 @@ fn render_with(
     let frame = Frame::new(world.view(size).camera(), size, world.settings.bounces(), 0);
     let snapshot = world.commit();
     let mut offline = OfflineRender::new(hardware.open(device, Arc::new(|_| {})).unwrap(), &snapshot, frame).unwrap();
-    if let Some(training_scene) = training_scene {
-        offline.train_guiding(&load(training_scene).commit(), frame.camera, 2000, || false);
+    if let Some((training_scene, expected_samples)) = training {
+        offline.train_guiding(&load(training_scene).commit(), frame.camera, expected_samples, || false);
     }
     assert!(offline.add_samples(&snapshot, frame.camera, samples, &stop).unwrap());
     (offline.radiance(), offline.training_rays())
@@ -94,6 +94,36 @@ fn light_sampling_learns_to_skip_a_hidden_lamp_and_is_unbiased_even_if_mistraine
 }
 
 #[test]
+fn fog_is_guided_and_is_unbiased_even_if_mistrained() {
+    // Only the fog is seen, and only the ceiling lights it.
+    let [scene, other] = [1.0, -1.0].map(|x| {
+        spot_scene(x, "")
+            .replace(r#""b": Glass()"#, r#""b": Volume(scattering: (1, 1, 1), anisotropy: 0.3)"#)
+            .replace(r#"(shape: Plane, material: "a"), "#, "")
+            .replace("radius: 0.2", "radius: 0.7")
+    });
+    let on_cpu = |training_scene: Option<&str>, samples| render(Device::Cpu, 2, training_scene, &scene, samples).0;
+    let reference = on_cpu(None, 4096);
+    let error = |training| squared_error(&on_cpu(training, 64), &reference);
+    assert!(error(Some(&scene)) < 0.6 * error(None), "{} {}", error(Some(&scene)), error(None));
+    for training_scene in [&scene, &other] {
+        let ratio = mean(&on_cpu(Some(training_scene), 2048)) / mean(&reference);
+        assert!((ratio - 1.0).abs() < 0.02, "{ratio}");
+    }
+}
+
+#[test]
+fn a_long_render_trains_for_longer_and_has_less_noise() {
+    let scene = spot_scene(1.0, "").replace("Glass()", "Diffuse()");
+    let reference = render(Device::Cpu, 2, Some(&scene), &scene, 2048).0;
+    let [(short, short_rays), (long, long_rays)] = [2000, 150_000]
+        .map(|expected| render_with(InstructionSet::detect(), Device::Cpu, 2, Some((&scene, expected)), &scene, 64));
+    assert!(long_rays > 8 * short_rays, "{long_rays} {short_rays}");
+    assert!(squared_error(&long, &reference) < 0.9 * squared_error(&short, &reference));
+    assert!((mean(&long) / mean(&reference) - 1.0).abs() < 0.01);
+}
+
+#[test]
 fn guiding_does_not_depend_on_the_thread_count() {
     let scene = spot_scene(1.0, "");
     assert!(render(Device::Cpu, 1, Some(&scene), &scene, 4) == render(Device::Cpu, 3, Some(&scene), &scene, 4));
@@ -104,7 +134,7 @@ fn every_instruction_set_gives_the_same_guided_image() {
     let scene = spot_scene(1.0, "").replace("Diffuse(", "Principled(coat: 1, subsurface: 0.5, ");
     let fastest = render(Device::Cpu, 2, Some(&scene), &scene, 64).0;
     for instructions in InstructionSet::supported() {
-        let image = render_with(instructions, Device::Cpu, 2, Some(&scene), &scene, 64).0;
+        let image = render_with(instructions, Device::Cpu, 2, Some((&scene, 2000)), &scene, 64).0;
         // Only the portable code rounds differently, since it does not fuse multiplications and additions.
         let tolerance = if matches!(instructions, InstructionSet::Portable) { 0.02 } else { 1e-5 };
         assert!((mean(&image) / mean(&fastest) - 1.0).abs() <= tolerance, "{}", instructions.name());

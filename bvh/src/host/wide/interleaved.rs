@@ -29,7 +29,7 @@ struct Siblings<'a> {
     keys: [Key; WIDTH],
     links: &'a [u32; WIDTH],
     level: u32,
-    /// A bit for each of them. It takes the place of `keys` when any hit will do, since the order then hardly matters.
+    /// A bit for each of them. When any hit will do, it takes the place of `keys`, and they are visited in slot order.
     mask: u32,
 }
 
@@ -95,9 +95,9 @@ impl<'a> RayState<'a, '_> {
         }
     }
 
-    /// Takes any unvisited child of the top stack entry. Returns whether there is one.
+    /// Takes the first unvisited child of the top stack entry. Returns whether there is one.
     #[inline(always)]
-    fn pop_any(&mut self) -> bool {
+    fn pop_first(&mut self) -> bool {
         // SAFETY: `SENTINEL` is on the stack, and is never popped, since its mask is 0. No other entry's is.
         unsafe {
             let siblings = self.stack.top();
@@ -194,7 +194,7 @@ impl<M: Deref<Target: AsRef<WideBvh<Triangle4>>>, S: Simd> SceneBvh<'_, M, S> {
             let mut has_step = 0;
             let mut at_leaf = 0;
             for lane in lanes_of(busy & !exhausted) {
-                let is_found = if ANY_HIT { states[lane].pop_any() } else { states[lane].pop_nearest(self.simd) };
+                let is_found = if ANY_HIT { states[lane].pop_first() } else { states[lane].pop_nearest(self.simd) };
                 has_step |= u64::from(is_found) << lane;
                 at_leaf |= u64::from(states[lane].link >= LEAF) << lane;
             }
