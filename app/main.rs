@@ -6,6 +6,7 @@
 mod allocator;
 mod commands;
 mod console;
+mod exit;
 mod flags;
 mod frame_names;
 mod signals;
@@ -14,20 +15,24 @@ mod stats;
 
 use clap::Parser;
 use flags::Flags;
-use std::process::ExitCode;
 
-fn main() -> ExitCode {
+fn main() {
+    exit::exit(run());
+}
+
+/// Returns the exit status.
+fn run() -> u8 {
     console::attach();
     let flags = Flags::parse();
-    let Err(error) = commands::run(&flags) else { return ExitCode::SUCCESS };
+    let Err(error) = commands::run(&flags) else { return 0 };
     if let Some(interrupted) = error.downcast_ref::<signals::Interrupted>() {
         console::eprint(&interrupted.to_string());
-        return interrupted.exit_status().into();
+        return interrupted.exit_status();
     }
     console::eprint(&format!("error: {error:#}"));
     #[cfg(feature = "window")]
     if flags.command.is_none() && flags.screenshot.is_none() && console::is_detached() {
         tandem_viewer::show_error(&format!("{error:#}"));
     }
-    ExitCode::FAILURE
+    1
 }

@@ -46,7 +46,7 @@ pub fn on_signal(request_stop: impl Fn() + Send + 'static) -> Result<()> {
         }
         Some(first_signal_time) if signal == SIGINT && first_signal_time.elapsed() > DUPLICATE_WINDOW => {
             console::eprint("error: interrupted again before the work was saved");
-            std::process::exit(128 + SIGINT);
+            crate::exit::exit(128 + SIGINT as u8);
         }
         Some(_) => {}
     };

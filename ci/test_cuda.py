@@ -20,7 +20,7 @@ INSTRUCTIONS = 355
 # A job is 28 launches, and the first frame has a job for each GPU, however the later ones are split.
 FAULTS = [
     ("init", "starting the CUDA driver failed"),
-    *((f"module:{count}", "loading the kernels failed") for count in [1, 2, 3]),
+    *((f"module:{count}", "loading the kernels failed: .*failed by CUDASIM_FAIL") for count in [1, 2, 5]),
     *((f"alloc:{count}", "out of memory") for count in [1, 2, 4, 9, 17]),
     *((f"launch:{count}", "starting a frame failed") for count in [1, 2, 3, 12, 28, 29, 40, 56]),
     *((f"kernel:{count}", "illegal memory access") for count in [1, 2, 3, 12, 28, 29, 40, 56]),
@@ -100,11 +100,30 @@ class Cuda(unittest.TestCase):
             drawn, counts = counted(lambda **settings: draw("cuda", f"--bounces {bounces} --frame-spp 4", **settings))
             return drawn, sum(counts["launches_by_device"])
 
-        # The first is queued whole, and the second stops once no path is left.
-        (queued, queued_launches), (polled, polled_launches) = map(launches, [255, 1024])
-        print(f"\n{queued_launches} launches at 255 bounces, and {polled_launches} at 1024")
-        self.assertTrue((polled.radiance, polled.stats["rays"]) == (queued.radiance, queued.stats["rays"]))
-        self.assertLess(polled_launches, queued_launches / 2)
+        (high, high_launches), (higher, higher_launches) = map(launches, [255, 1024])
+        print(f"\n{high_launches} launches at 255 bounces, and {higher_launches} at 1024")
+        self.assertTrue((higher.radiance, higher.stats["rays"]) == (high.radiance, high.stats["rays"]))
+        self.assertEqual(higher_launches, high_launches)
+        self.assertLess(high_launches, 3 * 255 / 2)
+
+    def test_a_specialised_kernel_that_fails_to_compile_does_not_cost_the_gpu(self):
+        expected = draw("cuda")
+        for tuning in ["specialised", ""]:
+            drawn = draw("cuda", fail="module:1", tuning=tuning)
+            self.assertTrue(drawn.radiance == expected.radiance)
+            self.assertFalse(any("failed" in note for note in notes(drawn)))
+
+    def test_a_fault_while_a_long_job_is_fed_to_the_gpu_is_one_line(self):
+        on_cpu = draw("cpu", "--bounces 64")
+        for fault in ["launch:3", "launch:25", "kernel:20"]:
+            drawn, counts = counted(lambda **settings: draw("hybrid", "--bounces 64", **settings), fail=fault)
+            self.assertEqual((len(notes(drawn)), counts["totals"]["leaked_allocations"]), (1, 0), fault)
+            self.assertTrue(agree(drawn, on_cpu))
+
+    def test_no_driver_function_is_exported(self):
+        symbols = subprocess.run(["readelf", "-sW", BINARY], capture_output=True, text=True, check=True).stdout
+        defined = re.findall(r"(?m)(\w+) +(\w+) +\d+ cu[A-Z]\w+$", symbols)
+        self.assertEqual([it for it in defined if it[0] != "LOCAL" and it[1] != "HIDDEN"], [])
 
     def test_no_fit_gpu_is_one_line_for_auto_and_otherwise_an_error(self):
         for settings, reason in [({"compute": 6.1}, "too old: compute capability 6.1"), ({"devices": 0}, "no GPU")]:
@@ -115,18 +134,19 @@ class Cuda(unittest.TestCase):
 
     def test_a_fault_at_any_moment_is_one_line_and_leaks_nothing(self):
         def run(case):
-            return counted(lambda **settings: draw(case[0], **settings), devices=case[1], fail=case[2][0])
+            device, cards, (fault, _) = case
+            # A specialised kernel that fails would be tried again.
+            tuning = "general" if fault.startswith("module") else "specialised"
+            return counted(lambda **settings: draw(device, **settings), devices=cards, fail=fault, tuning=tuning)
 
         cases = [(*setup, fault) for setup in [("hybrid", 2), ("cuda", 2), ("cuda", 1)] for fault in FAULTS]
         for (device, cards, (fault, reason)), (drawn, counts) in in_parallel(run, cases):
             with self.subTest(device=device, cards=cards, fault=fault):
                 self.assertEqual(counts["totals"]["leaked_allocations"] if counts else 0, 0)
-                if (cards, fault) == (1, "module:3"):
-                    self.assertEqual(notes(drawn), [], "one GPU loads only two")
-                elif cards == 1 or (device, fault) == ("cuda", "init"):
+                if cards == 1 or (device, fault) == ("cuda", "init"):
                     self.assertRegex(str(drawn), f"(?s)exit 1: .*{reason}")
                 else:
-                    self.assertEqual([reason in note for note in notes(drawn)], [True], notes(drawn))
+                    self.assertEqual([bool(re.search(reason, note)) for note in notes(drawn)], [True], notes(drawn))
                     self.assertTrue(agree(drawn, self.on_cpu))
 
     def test_a_screen_survives_the_loss_of_the_gpu_that_has_its_film(self):

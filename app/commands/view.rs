@@ -47,7 +47,7 @@ pub fn run(flags: &Flags) -> Result<()> {
     if let Some(error) = summary.load_error {
         console::eprint(&format!("error: {error}"));
         // Exit directly: the window has already shown the error, and `main` would show it again.
-        std::process::exit(1);
+        crate::exit::exit(1);
     }
     Ok(())
 }

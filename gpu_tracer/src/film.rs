@@ -1,12 +1,16 @@
 //! A film in the GPU's memory.
 
-use crate::gpu::{ContextGuard, Gpu, Grid, MirroredBuffer, allocate, arguments, order_streams};
-use crate::{GpuTracer, TILE_FLOATS, failed};
+use crate::error::failed;
+use crate::gpu::{Gpu, Grid, Launcher, MirroredBuffer, allocate, arguments, order_streams};
+use crate::{GpuTracer, TILE_FLOATS};
 use cust::error::{CudaError, CudaResult};
 use cust::memory::{AsyncCopyDestination, CopyDestination, DeviceBuffer};
 use std::ops::Range;
 use tandem_kernels::frame::{Frame, Layer, TILE_PIXELS, TileSums};
 use tandem_tiles::{Film, TracerError};
+
+/// The kernel behind [`accumulate`]. It has no code for any feature.
+pub const SUM_SAMPLES: &str = "sum_samples";
 
 pub struct DeviceFilm {
     pub frame: Frame,
@@ -26,7 +30,7 @@ pub struct DeviceFilm {
 /// # Safety
 /// Both addresses must have room for those tiles, and not be touched until the kernel has run.
 pub unsafe fn accumulate(
-    gpu: &Gpu,
+    launcher: &Launcher,
     slices: u64,
     count: u32,
     tiles: usize,
@@ -36,7 +40,11 @@ pub unsafe fn accumulate(
     let floats = (tiles * TILE_FLOATS) as u32;
     // SAFETY: guaranteed by the caller.
     unsafe {
-        gpu.launch("sum_samples", Grid::Exactly(floats), arguments![slices, count, floats, sums, u32::from(overwrite)])
+        launcher.launch(
+            SUM_SAMPLES,
+            Grid::Exactly(floats),
+            arguments![slices, count, floats, sums, u32::from(overwrite)],
+        )
     }
 }
 
@@ -97,9 +105,9 @@ impl DeviceFilm {
         self.staging_used = region.end;
         // SAFETY: this region of the staging buffer is not reused until the streams have been waited for.
         unsafe {
-            device.index(region.clone()).async_copy_from(&host[region.clone()], &gpu.copy_stream)?;
-            order_streams(&gpu.copy_stream, &gpu.compute_stream)?;
-            accumulate(gpu, device.index(region).as_device_ptr().as_raw(), 1, tiles.len(), sums, overwrite)
+            device.index(region.clone()).async_copy_from(&host[region.clone()], &gpu.launcher.copy_stream)?;
+            order_streams(&gpu.launcher.copy_stream, &gpu.launcher.compute_stream)?;
+            accumulate(&gpu.launcher, device.index(region).as_device_ptr().as_raw(), 1, tiles.len(), sums, overwrite)
         }
     }
 
@@ -120,7 +128,7 @@ impl GpuTracer {
         operation: &'static str,
         work: impl FnOnce(&mut DeviceFilm, &Gpu) -> CudaResult<T>,
     ) -> Result<T, TracerError> {
-        let _guard = ContextGuard::make_current(&self.gpu.context);
+        let _guard = self.gpu.make_current();
         let film = self.film.as_mut().ok_or_else(no_film)?;
         work(film, &self.gpu).map_err(|error| self.describe_error(operation, error))
     }
@@ -136,7 +144,7 @@ impl Film for GpuTracer {
             film.frame = *frame;
             return Ok(());
         }
-        let _guard = ContextGuard::make_current(&self.gpu.context);
+        let _guard = self.gpu.make_current();
         self.memory_needs.film = DeviceFilm::bytes_for(frame, layer, has_gbuffer);
         let result = self.gpu.synchronize().and_then(|()| {
             self.film = None;
@@ -150,10 +158,11 @@ impl Film for GpuTracer {
     fn add(&mut self, layer: Layer, tiles: &[(u32, &TileSums)], samples: Range<u32>) -> Result<(), TracerError> {
         let bytes = 2 * tiles.len() * size_of::<TileSums>();
         if bytes > self.memory_needs.staging {
-            let _guard = ContextGuard::make_current(&self.gpu.context);
+            let _guard = self.gpu.make_current();
             self.memory_needs.staging = bytes;
             self.make_room(bytes).map_err(failed("adding to the picture"))?;
         }
+        self.gpu.load_kernels(&[SUM_SAMPLES], 0)?;
         self.with_film("adding to the picture", |film, gpu| film.add(gpu, layer, tiles, samples.start == 0))
     }
 

@@ -1,6 +1,7 @@
 //! Enumerates the CUDA devices.
 
-use crate::{driver, failed};
+use crate::driver;
+use crate::error::failed;
 use cust::CudaFlags;
 use cust::device::{Device, DeviceAttribute};
 use cust::error::{CudaError, CudaResult};

@@ -1,15 +1,17 @@
 //! Splits a job into waves of whole tiles, and collects its result. A GPU that is short of memory takes a few samples
 //! at a time.
 
-use crate::film::accumulate;
-use crate::gpu::{MirroredBuffer, order_streams};
+use crate::gpu::MirroredBuffer;
+use crate::plan::WavePlan;
 use crate::resident::DeviceScene;
+use crate::submission::{Download, Submission, WaveTask};
 use crate::waves::WaveBuffers;
 use crate::{GpuTracer, TILE_FLOATS};
 use cust::error::{CudaError, CudaResult};
 use cust::event::{Event, EventFlags, EventStatus};
-use cust::memory::{AsyncCopyDestination, CopyDestination};
+use cust::memory::{CopyDestination, LockedBuffer};
 use std::ops::Range;
+use std::sync::Arc;
 use tandem_kernels::frame::{TILE_PIXELS, TileSums};
 use tandem_kernels::launch::Wave;
 use tandem_tiles::{Job, JobResult};
@@ -23,7 +25,9 @@ pub struct JobOutput {
     /// The numbers of the tile sums that `finish` returns.
     tiles: Range<u32>,
     started: Event,
-    finished: Event,
+    finished: Arc<Event>,
+    /// See [`Submission::path_counts`].
+    path_counts: LockedBuffer<u32>,
 }
 
 impl JobOutput {
@@ -37,7 +41,8 @@ impl JobOutput {
             tiles: 0..0,
             started: Event::new(EventFlags::DEFAULT)?,
             // Waiting on this event sleeps rather than spins, which leaves the core to the CPU tracer.
-            finished: Event::new(EventFlags::BLOCKING_SYNC)?,
+            finished: Arc::new(Event::new(EventFlags::BLOCKING_SYNC)?),
+            path_counts: LockedBuffer::new(&0, 2)?,
         })
     }
 
@@ -80,8 +85,13 @@ impl GpuTracer {
         Ok(())
     }
 
-    /// Queues a whole job. Each wave's sums are copied out while the next is traced. No kernel may be running.
-    pub(crate) fn enqueue(&mut self, job: &Job, device_scene: &DeviceScene) -> CudaResult<()> {
+    /// Makes room for a job, divides it into waves, and starts its clock. No kernel may be running.
+    pub(crate) fn prepare_submission(
+        &mut self,
+        job: &Job,
+        device_scene: &DeviceScene,
+        plan: WavePlan,
+    ) -> CudaResult<Submission> {
         const TILE: u32 = TILE_PIXELS as u32;
         // SAFETY: they go only into waves, and `upload` waits for the kernels before anything is changed.
         let (scene, bvh) = unsafe { device_scene.kernel_arguments() };
@@ -93,13 +103,12 @@ impl GpuTracer {
         let Self { gpu, waves, job_output, film, .. } = self;
         let samples = job.samples.len() as u32;
         let tile_count = job.tiles.len() as u32;
-        let capacity =
-            waves.reserve(gpu, planes * TILE, u64::from(planes * TILE) * u64::from(samples * tile_count))? / planes;
-        let max_tile_samples = (capacity / TILE).max(1);
+        let memory = waves.reserve(gpu, planes * TILE, u64::from(planes * TILE) * u64::from(samples * tile_count))?;
+        let max_tile_samples = (memory.capacity / planes / TILE).max(1);
         let wave_tiles = tile_count.div_ceil(tile_count.div_ceil((max_tile_samples / samples).max(1)));
 
         job_output.tiles = if job.uses_device_film { 0..0 } else { planes * job.tiles.start..planes * job.tiles.end };
-        job_output.started.record(&gpu.compute_stream)?;
+        let mut tasks = Vec::new();
         for first_tile in job.tiles.clone().step_by(wave_tiles as usize) {
             let tiles = first_tile..job.tiles.end.min(first_tile + wave_tiles);
             let [start, end] =
@@ -112,35 +121,27 @@ impl GpuTracer {
             for first_sample in job.samples.clone().step_by(max_tile_samples as usize) {
                 let pixels = tiles.len() as u32 * TILE;
                 let sample_count = max_tile_samples.min(job.samples.end - first_sample);
-                let radiance = waves.radiance();
+                let radiance = memory.radiance();
                 let ray_count = job_output.rays.device.as_device_ptr().as_mut_ptr();
                 let frame = job.frame;
                 let paths = pixels * sample_count;
                 let wave =
                     Wave { scene, bvh, frame, first_tile, first_sample, pixels, paths, planes, radiance, ray_count };
-                // SAFETY: the wave fits its buffers, and `upload` waits for the kernels before anything is changed.
-                // `radiance` has a slice for each sample, and `sums` has room for the tiles.
-                unsafe {
-                    waves.trace(gpu, &wave, job.layer, device_scene.features)?;
-                    accumulate(
-                        gpu,
-                        radiance as u64,
-                        sample_count,
-                        planes as usize * tiles.len(),
-                        sums,
-                        first_sample == initial_sample,
-                    )?;
-                }
+                tasks.push(WaveTask { wave, sums, overwrites: first_sample == initial_sample, download: None });
             }
-            if let (false, Some(MirroredBuffer { device, host })) = (job.uses_device_film, &mut job_output.sums) {
-                order_streams(&gpu.compute_stream, &gpu.copy_stream)?;
-                // SAFETY: `finish` and `Gpu::synchronize` wait before the pinned memory is read or freed.
-                unsafe { device.index(start..end).async_copy_to(&mut host[start..end], &gpu.copy_stream)? };
+            if let (false, Some(sums), Some(last)) = (job.uses_device_film, &mut job_output.sums, tasks.last_mut()) {
+                last.download = Some(Download::of(sums, start..end));
             }
         }
-        order_streams(&gpu.copy_stream, &gpu.compute_stream)?;
-        // SAFETY: as for the sums.
-        unsafe { job_output.rays.device.async_copy_to(&mut job_output.rays.host, &gpu.compute_stream)? };
-        job_output.finished.record(&gpu.compute_stream)
+        job_output.started.record(&gpu.launcher.compute_stream)?;
+        Ok(Submission {
+            launcher: gpu.launcher.clone(),
+            memory,
+            plan,
+            waves: tasks,
+            ray_count: Download::of(&mut job_output.rays, 0..1),
+            path_counts: job_output.path_counts.as_mut_ptr().cast(),
+            finished: job_output.finished.clone(),
+        })
     }
 }

@@ -1,26 +1,31 @@
 //! Internal to tandem: one CUDA device as a tracer.
 
-mod bounce;
 mod driver;
+mod error;
 mod film;
 mod gpu;
 mod info;
 mod job;
 mod memory;
+mod plan;
 mod post;
 mod readback;
 mod resident;
+mod submission;
 mod tuning;
 mod waves;
 
+pub use gpu::is_compiling;
 pub use info::GpuInfo;
 pub use tuning::Tuning;
 
 use cust::error::{CudaError, CudaResult};
 use cust::memory::{DeviceBuffer, mem_get_info};
-use film::DeviceFilm;
-use gpu::{ContextGuard, Gpu};
+use error::failed;
+use film::{DeviceFilm, SUM_SAMPLES};
+use gpu::{ContextGuard, GENERAL, Gpu};
 use job::JobOutput;
+use plan::WavePlan;
 use resident::{DeviceScene, ResidentScene};
 use std::sync::{Arc, Weak};
 use tandem_kernels::frame::TileSums;
@@ -28,8 +33,7 @@ use tandem_kernels::light::Reservoir;
 use tandem_tiles::{Film, Job, JobResult, PostDevice, ReservoirHistory, Snapshot, Tracer, TracerError};
 use waves::WaveBuffers;
 
-/// Pixel samples in a batch, per multiprocessor. With full-size waves, all of a batch's launches fit in the driver's
-/// queue, so starting it does not block, and the GPU needs nothing from the host until it is done.
+/// Pixel samples in a batch, per multiprocessor.
 const BATCH_SAMPLES: u64 = 1 << 18;
 const TILE_FLOATS: usize = size_of::<TileSums>() / size_of::<f32>();
 const RESERVOIR_WORDS: usize = size_of::<Reservoir>() / size_of::<u32>();
@@ -64,10 +68,6 @@ struct MemoryNeeds {
     job: usize,
 }
 
-fn failed(operation: &'static str) -> impl Fn(CudaError) -> TracerError {
-    move |error| TracerError(format!("{operation} failed: {}", error.to_string().trim_matches('"')))
-}
-
 impl GpuTracer {
     /// `ptx` must be `tandem-kernels`, compiled from the same source as the host's copy.
     pub fn new(info: &GpuInfo, ptx: &'static str, tuning: Tuning) -> Result<Self, TracerError> {
@@ -89,7 +89,8 @@ impl GpuTracer {
 
     /// Waits for running kernels, then uploads what has changed in the snapshot.
     fn upload(&mut self, snapshot: &Arc<Snapshot>) -> Result<DeviceScene, TracerError> {
-        self.gpu.compute_stream.synchronize().map_err(failed("tracing"))?;
+        self.gpu.feeder.wait();
+        self.gpu.launcher.compute_stream.synchronize().map_err(failed("tracing"))?;
         self.memory_needs.scene = Arc::downgrade(snapshot);
         let mut device_scene = self.resident.update(snapshot);
         // Freeing the previous scene and the wave buffers may be enough to make it fit.
@@ -98,6 +99,14 @@ impl GpuTracer {
             device_scene = self.resident.update(snapshot);
         }
         device_scene.map_err(|error| self.describe_error("uploading the scene", error))
+    }
+
+    /// Uploads the job's scene, and decides on its launches.
+    fn plan(&mut self, job: &Job) -> Result<(DeviceScene, WavePlan), TracerError> {
+        let mut device_scene = self.upload(&job.snapshot)?;
+        device_scene.features |= job.features(device_scene.features);
+        let plan = WavePlan::new(&job.frame, job.layer, device_scene.features, device_scene.has_ray_emission());
+        Ok((device_scene, plan))
     }
 
     /// Frees the wave buffers if memory is short for an allocation of `bytes`. They are later resized to fit what is
@@ -179,32 +188,58 @@ impl Tracer for GpuTracer {
     }
 
     fn batch_size(&self) -> u64 {
-        u64::from(self.gpu.multiprocessors) * BATCH_SAMPLES
+        u64::from(self.gpu.launcher.multiprocessors) * BATCH_SAMPLES
     }
 
     fn prepare(&mut self, snapshot: &Arc<Snapshot>) -> Result<(), TracerError> {
-        let _guard = ContextGuard::make_current(&self.gpu.context);
+        let _guard = self.gpu.make_current();
         self.upload(snapshot).map(drop)
     }
 
+    fn warm_up(&mut self, job: &Job) -> Result<bool, TracerError> {
+        let _guard = self.gpu.make_current();
+        let (device_scene, plan) = self.plan(job)?;
+        let can_trace = self.gpu.request_kernels(&plan.kernels(), device_scene.features);
+        let can_sum = self.gpu.request_kernels(&[SUM_SAMPLES], 0);
+        Ok(can_trace && can_sum)
+    }
+
     fn start(&mut self, job: Job) -> Result<(), TracerError> {
-        let _guard = ContextGuard::make_current(&self.gpu.context);
-        let mut device_scene = self.upload(&job.snapshot)?;
-        device_scene.features |= job.features(device_scene.features);
-        self.gpu.kernels.require_features(device_scene.features, &self.gpu.context)?;
-        self.upload_resources(&job, &mut device_scene)
-            .map_err(|error| self.describe_error("starting a frame", error))?;
-        self.enqueue(&job, &device_scene).map_err(|error| self.describe_error("starting a frame", error))
+        const OPERATION: &str = "starting a frame";
+        let _guard = self.gpu.make_current();
+        let (mut device_scene, plan) = self.plan(&job)?;
+        self.gpu.load_kernels(&plan.kernels(), device_scene.features)?;
+        self.gpu.load_kernels(&[SUM_SAMPLES], 0)?;
+        let submission = self
+            .upload_resources(&job, &mut device_scene)
+            .and_then(|()| self.prepare_submission(&job, &device_scene, plan))
+            .map_err(|error| self.describe_error(OPERATION, error))?;
+        let is_long = submission.is_long();
+        let run = move || {
+            let submission = &submission;
+            let _guard = ContextGuard::make_current(&submission.launcher.context);
+            // SAFETY: the plan and the buffers were made for this job. Whatever changes or frees the scene or the buffers
+            // first waits for the feeder and the kernels.
+            unsafe { submission.run() }.map_err(failed(OPERATION))
+        };
+        if is_long { self.gpu.feeder.start(run) } else { run() }
     }
 
     fn is_done(&mut self) -> bool {
-        let _guard = ContextGuard::make_current(&self.gpu.context);
-        self.job_output.is_done()
+        let _guard = self.gpu.make_current();
+        !self.gpu.feeder.is_running() && self.job_output.is_done()
     }
 
     fn finish(&mut self) -> Result<JobResult<'_>, TracerError> {
-        let _guard = ContextGuard::make_current(&self.gpu.context);
+        let _guard = self.gpu.make_current();
+        self.gpu.feeder.finish()?;
         self.job_output.finish().map_err(failed("tracing"))
+    }
+
+    fn warm_up_film(&mut self) -> bool {
+        let can_post_process = self.gpu.request_kernels(&self.gpu.post_kernels(), GENERAL);
+        let can_sum = self.gpu.request_kernels(&[SUM_SAMPLES], 0);
+        can_post_process && can_sum
     }
 
     fn film(&mut self) -> Option<&mut dyn Film> {
@@ -218,7 +253,7 @@ impl Tracer for GpuTracer {
 
 impl Drop for GpuTracer {
     fn drop(&mut self) {
-        self.drop_guard = Some(ContextGuard::make_current(&self.gpu.context));
+        self.drop_guard = Some(self.gpu.make_current());
         // If this fails, the context is lost and has no work left to wait for.
         let _ = self.gpu.synchronize();
     }

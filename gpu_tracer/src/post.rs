@@ -1,7 +1,7 @@
 //! Post-processing on the GPU, and the images that it uses.
 
 use crate::GpuTracer;
-use crate::gpu::{ContextGuard, Gpu, Grid, arguments, order_streams};
+use crate::gpu::{GENERAL, Gpu, Grid, arguments, order_streams};
 use crate::memory::DeviceMemory;
 use crate::readback::StagingPool;
 use cust::error::{CudaError, CudaResult};
@@ -25,7 +25,7 @@ pub struct PostBuffers {
 
 impl GpuTracer {
     fn with_post<T>(&mut self, work: impl FnOnce(&mut PostBuffers, &Gpu) -> CudaResult<T>) -> Result<T, TracerError> {
-        let _guard = ContextGuard::make_current(&self.gpu.context);
+        let _guard = self.gpu.make_current();
         work(&mut self.post, &self.gpu).map_err(|error| self.describe_error("post-processing", error))
     }
 }
@@ -34,7 +34,7 @@ impl PostDevice for GpuTracer {
     fn image_buffer(&mut self, slot: Slot, floats: usize) -> Result<*mut f32, TracerError> {
         let old_capacity = self.post.images.get(&slot).map_or(0, |buffer| buffer.len());
         if old_capacity < floats {
-            let _guard = ContextGuard::make_current(&self.gpu.context);
+            let _guard = self.gpu.make_current();
             let capacity = floats + floats / 8;
             self.memory_needs.post += 4 * (capacity - old_capacity);
             let result = self.gpu.synchronize().and_then(|()| {
@@ -62,23 +62,24 @@ impl PostDevice for GpuTracer {
     }
 
     unsafe fn run(&mut self, pass: &Pass, output: ImageRows) -> Result<(), TracerError> {
+        let (name, params) = pass.kernel();
+        self.gpu.load_kernels(&[name], GENERAL)?;
         self.with_post(|_, gpu| {
             if matches!(pass, Pass::Tonemap(_)) {
                 // The last readback may still be copying from the output image.
-                order_streams(&gpu.copy_stream, &gpu.compute_stream)?;
+                order_streams(&gpu.launcher.copy_stream, &gpu.launcher.compute_stream)?;
             }
             let pixels = output.image.width * (output.end_row - output.first_row);
             let threads = Grid::Exactly(pixels.next_multiple_of(BLOCK_THREADS));
-            let (name, params) = pass.kernel();
             let &[output] = arguments![output];
             // SAFETY: guaranteed by the caller.
-            unsafe { gpu.launch(name, threads, &[params.cast_mut().cast(), output]) }
+            unsafe { gpu.launcher.launch(name, threads, &[params.cast_mut().cast(), output]) }
         })
     }
 
     fn read_back(&mut self, slot: Slot, pixels: Vec<Range<usize>>) -> Result<Arc<dyn Readback>, TracerError> {
         let readback = self.with_post(|post, gpu| {
-            gpu.compute_stream.synchronize()?;
+            gpu.launcher.compute_stream.synchronize()?;
             let buffer = post.images.get(&slot).ok_or(CudaError::InvalidValue)?;
 
             post.staging.start_copy(gpu, &buffer.index(Image::GUARD..), pixels)

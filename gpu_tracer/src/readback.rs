@@ -1,6 +1,6 @@
 //! Asynchronous readback of tone-mapped pixels.
 
-use crate::failed;
+use crate::error::failed;
 use crate::gpu::{ContextGuard, Gpu};
 use cust::context::Context;
 use cust::error::CudaResult;
@@ -27,7 +27,7 @@ unsafe impl Sync for StagingBuffer {}
 impl StagingBuffer {
     fn new(gpu: &Gpu, pixels: usize) -> CudaResult<Self> {
         let storage = (LockedBuffer::new(&0, pixels)?, Event::new(EventFlags::DISABLE_TIMING)?);
-        Ok(Self { storage: Some(storage), ranges: Vec::new(), context: gpu.context.clone() })
+        Ok(Self { storage: Some(storage), ranges: Vec::new(), context: gpu.launcher.context.clone() })
     }
 
     /// Starts copying pixels from `display`, which must be finished, and must not be written until the copy is done.
@@ -40,8 +40,8 @@ impl StagingBuffer {
         };
         let span = first.start..last.end;
         // SAFETY: `copy_to` and `drop` wait for the event, and any earlier copy into this buffer is on the same stream.
-        unsafe { display.index(span.clone()).async_copy_to(&mut pixels[span], &gpu.copy_stream)? };
-        copied.record(&gpu.copy_stream)
+        unsafe { display.index(span.clone()).async_copy_to(&mut pixels[span], &gpu.launcher.copy_stream)? };
+        copied.record(&gpu.launcher.copy_stream)
     }
 }
 

@@ -29,6 +29,10 @@ pub struct DeviceScene {
 }
 
 impl DeviceScene {
+    pub fn has_ray_emission(&self) -> bool {
+        self.scene.has_ray_emission()
+    }
+
     /// # Safety
     /// As for [`ReservoirHistory::bind`].
     pub unsafe fn bind_reservoirs(

@@ -4,10 +4,10 @@ use tandem_tiles::TracerError;
 
 const ENV_VAR: &str = "TANDEM_CUDA";
 
-/// When to compile kernels for only the features that the scene uses.
+/// Whether to compile kernels for only the features that the scene uses, and when.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Specialisation {
-    /// The driver takes seconds to compile kernels that are not in its cache. Frames use the general ones meanwhile.
+    /// The driver takes seconds to compile kernels that are not in its cache. Other devices render meanwhile.
     #[default]
     InBackground,
     Blocking,

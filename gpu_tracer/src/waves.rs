@@ -1,24 +1,17 @@
-//! The buffers for a wave of paths, and the launches that trace it. Only the GPU knows how many paths survive each
-//! bounce, so every bounce of a wave is queued at once, unless the bounce limit is very high.
+//! The buffers for a wave of paths, and the launches that use them.
 
-use crate::bounce::BounceLaunches;
-use crate::gpu::{Gpu, Grid, allocate, arguments};
-use cust::error::CudaResult;
-use cust::memory::{CopyDestination, DeviceBuffer, mem_get_info};
+use crate::gpu::{Gpu, Grid, Launcher, allocate, arguments};
+use crate::plan::Step;
+use cust::error::{CudaError, CudaResult};
+use cust::memory::{DeviceBuffer, DeviceSlice, mem_get_info};
 use std::mem::offset_of;
-use tandem_kernels::features::Feature;
-use tandem_kernels::frame::{Frame, Layer};
 use tandem_kernels::launch::{BackgroundView, BounceCounters, BounceQueues, PackedHit, Queue, QueueCounters, Wave};
-use tandem_kernels::path::{AovLobe, AovState, CatcherRay, Path, ShadowRay};
+use tandem_kernels::path::{AovState, Path, ShadowRay};
 
 /// Max paths in a wave, per multiprocessor: 16 for each resident lane, so that few lanes idle at the end.
 const MAX_WAVE_PATHS: u32 = 1 << 14;
 /// The number of bounces whose counters are zeroed when a wave starts. Later bounces reuse them in a ring.
 const COUNTER_SETS: u32 = 10;
-/// With a bounce limit of at least this, a wave would have more calls than the driver's queue holds (about 1,024), so
-/// queueing it blocks in any case. The host then checks every [`POLL_INTERVAL`] bounces whether any path is left.
-const MIN_POLLED_BOUNCES: u32 = 256;
-const POLL_INTERVAL: u32 = 16;
 
 // The buffer holds the counters, and then an array for each of these, in this order. They are sizes per path.
 const RADIANCE_BYTES: usize = size_of::<[f32; 3]>();
@@ -38,6 +31,14 @@ pub struct WaveBuffers {
     requested: u32,
 }
 
+/// A view of the [`WaveBuffers`], which is valid until they are released or resized.
+#[derive(Clone, Copy)]
+pub struct WaveMemory {
+    words: DeviceSlice<u32>,
+    /// In paths.
+    pub capacity: u32,
+}
+
 impl WaveBuffers {
     pub fn bytes_for(paths: u32) -> usize {
         COUNTS_BYTES + paths as usize * BYTES_PER_PATH
@@ -48,10 +49,10 @@ impl WaveBuffers {
         std::mem::take(self).memory.is_some()
     }
 
-    /// Allocates for up to `paths` paths, in at most half of the free memory, but for at least `min_paths`. Returns the
-    /// capacity. No kernel may be running.
-    pub fn reserve(&mut self, gpu: &Gpu, min_paths: u32, paths: u64) -> CudaResult<u32> {
-        let max_paths = (gpu.multiprocessors * MAX_WAVE_PATHS).max(min_paths);
+    /// Allocates for up to `paths` paths, in at most half of the free memory, but for at least `min_paths`. No kernel
+    /// may be running.
+    pub fn reserve(&mut self, gpu: &Gpu, min_paths: u32, paths: u64) -> CudaResult<WaveMemory> {
+        let max_paths = (gpu.launcher.multiprocessors * MAX_WAVE_PATHS).max(min_paths);
         if u64::from(self.requested) < paths.min(max_paths.into()) || self.capacity < min_paths {
             self.release();
             // Leave room to grow, since the frame's size and the splitter's borders keep changing.
@@ -62,11 +63,18 @@ impl WaveBuffers {
             self.capacity = capacity;
             self.requested = requested;
         }
-        Ok(self.capacity)
+        let words = self.memory.as_ref().ok_or(CudaError::InvalidValue)?.index(..);
+        Ok(WaveMemory { words, capacity: self.capacity })
+    }
+}
+
+impl WaveMemory {
+    fn address(&self, offset: usize) -> u64 {
+        self.words.as_device_ptr().as_raw() + offset as u64
     }
 
-    fn address(&self, offset: usize) -> u64 {
-        self.memory.as_ref().map_or(0, |memory| memory.as_device_ptr().as_raw()) + offset as u64
+    fn bytes(&self, offset: usize, len: usize) -> DeviceSlice<u32> {
+        self.words.index(offset / 4..(offset + len) / 4)
     }
 
     pub fn radiance(&self) -> *mut [f32; 3] {
@@ -101,98 +109,62 @@ impl WaveBuffers {
         }
     }
 
-    /// Waits for the launches so far, and returns how many paths they have queued for this bounce.
-    fn count_paths(memory: &DeviceBuffer<u32>, gpu: &Gpu, bounce: u32) -> CudaResult<u32> {
-        let word = (Self::counts_offset(bounce) + offset_of!(BounceCounters, paths.queued)) / 4;
-        let mut count = [0];
-        gpu.compute_stream.synchronize()?;
-        memory.index(word..word + 1).copy_to(&mut count)?;
-        Ok(count[0])
+    /// The number of paths that are queued for a bounce.
+    pub fn path_count(&self, bounce: u32) -> DeviceSlice<u32> {
+        self.bytes(Self::counts_offset(bounce) + offset_of!(BounceCounters, paths.queued), size_of::<u32>())
     }
 
-    /// Queues the launches that render the wave's layer into `radiance`.
+    /// Starts a wave: zeroes its radiance, and the first bounces' counters.
     ///
     /// # Safety
-    /// The wave must point to this `radiance`, which must have room for every AOV of its paths. Its scene must be in
-    /// GPU memory, use only features that the kernels have, and not change until they have run.
-    pub unsafe fn trace(&self, gpu: &Gpu, wave: &Wave, layer: Layer, features: u32) -> CudaResult<()> {
-        let Some(memory) = &self.memory else { return Ok(()) };
-        let has = |feature: Feature| features & feature.bit() != 0;
-        let per_path = Grid::Exactly(wave.paths);
-        // SAFETY: guaranteed by the caller. The kernels are launched in their required order, on one stream.
-        unsafe {
-            memory
-                .index(..(COUNTS_BYTES + (wave.paths * layer.planes()) as usize * RADIANCE_BYTES) / 4)
-                .set_32_async(0, &gpu.compute_stream)?;
-            match layer {
-                Layer::Depth => return gpu.launch("trace_depth", per_path, arguments![*wave]),
-                Layer::GBuffer => return self.trace_gbuffer(gpu, wave, features),
-                Layer::Radiance | Layer::Split | Layer::Directional => {}
-            }
+    /// The view must stay valid until the work has run.
+    pub unsafe fn clear(&self, launcher: &Launcher, wave: &Wave) -> CudaResult<()> {
+        let mut words = self.bytes(0, COUNTS_BYTES + (wave.paths * wave.planes) as usize * RADIANCE_BYTES);
+        // SAFETY: guaranteed by the caller.
+        unsafe { words.set_32_async(0, &launcher.compute_stream) }
+    }
 
-            let free_bounces = if has(Feature::Media) {
-                Frame::MAX_MEDIUM_BOUNCES
-            } else if has(Feature::Glass) {
-                wave.frame.glass_bounces
-            } else {
-                0
-            };
-            let last_bounce = wave.frame.max_bounces + free_bounces;
-            let is_polled = last_bounce >= MIN_POLLED_BOUNCES;
-            gpu.launch("start_paths", per_path, arguments![*wave, self.queues(0)])?;
-            if wave.frame.film_cuts_media() {
-                gpu.launch("trace_start_media", per_path, arguments![*wave, self.queues(0)])?;
-            }
-            for bounce in 0..=last_bounce {
-                let should_poll = is_polled && bounce > 0 && bounce.is_multiple_of(POLL_INTERVAL);
-                if should_poll && Self::count_paths(memory, gpu, bounce)? == 0 {
-                    break;
-                }
-                if bounce + 1 >= COUNTER_SETS {
-                    let next = Self::counts_offset(bounce + 1);
-                    memory
-                        .index(next / 4..(next + size_of::<BounceCounters>()) / 4)
-                        .set_32_async(0, &gpu.compute_stream)?;
-                }
-                let launches = BounceLaunches { gpu, wave, queues: self.queues(bounce), features };
-                if bounce > 0 || !wave.frame.has(Frame::TEXELS) {
-                    let counters = Self::counts_offset(bounce) + offset_of!(BounceCounters, shadow_rays);
-                    let counters = memory.index(counters / 4..(counters + size_of::<QueueCounters>()) / 4);
-                    launches.trace_paths(counters)?;
-                }
-                launches.shade(bounce < last_bounce)?;
-            }
+    /// Zeroes a bounce's counters, unless [`Self::clear`] has.
+    ///
+    /// # Safety
+    /// As for [`Self::clear`].
+    pub unsafe fn clear_counters(&self, launcher: &Launcher, bounce: u32) -> CudaResult<()> {
+        if bounce < COUNTER_SETS {
+            return Ok(());
         }
-        Ok(())
+        let mut words = self.bytes(Self::counts_offset(bounce), size_of::<BounceCounters>());
+        // SAFETY: guaranteed by the caller.
+        unsafe { words.set_32_async(0, &launcher.compute_stream) }
     }
 
     /// # Safety
-    /// As for [`Self::trace`].
-    unsafe fn trace_gbuffer(&self, gpu: &Gpu, wave: &Wave, features: u32) -> CudaResult<()> {
-        let has = |feature: Feature| features & feature.bit() != 0;
+    /// As for [`Self::clear`]. The wave must point to this `radiance`, which must have room for every plane of its paths.
+    /// Its scene must be in GPU memory. The steps must come in the order of a plan that was made for it.
+    pub unsafe fn launch(&self, launcher: &Launcher, wave: &Wave, bounce: u32, step: Step) -> CudaResult<()> {
+        let queues = self.queues(bounce);
+        let kernel = step.kernel().unwrap_or_default();
         let per_path = Grid::Exactly(wave.paths);
-        let queues = self.queues(0);
-        // There are no shadow rays, so their queue holds the AOV states.
-        let states = queues.shadow_rays.reused_for::<AovState>();
-        let lobes = if has(Feature::Glass) { &[AovLobe::Dominant, AovLobe::Minor][..] } else { &[AovLobe::Dominant] };
-        let max_rays = if has(Feature::Specular) { AovState::max_rays(&wave.frame) } else { 1 };
-        // SAFETY: guaranteed by the caller. The kernels are launched in their required order, on one stream.
+        // SAFETY: guaranteed by the caller. AOVs have no shadow rays, so that queue is free for their own records.
         unsafe {
-            if wave.frame.has(Frame::TRANSPARENT) {
-                let views = queues.shadow_rays.reused_for::<BackgroundView>();
-                for kernel in ["trace_transparency", "trace_background"] {
-                    gpu.launch(kernel, per_path, arguments![*wave, queues, views])?;
+            match step {
+                Step::PerPath(_) => launcher.launch(kernel, per_path, arguments![*wave, queues]),
+                Step::Traverse(_) => launcher.launch(kernel, Grid::Resident(wave.paths), arguments![*wave, queues]),
+                Step::Sheets(pass) => launcher.launch(kernel, per_path, arguments![*wave, queues, pass]),
+                Step::ClearShadowRays => {
+                    let offset = Self::counts_offset(bounce) + offset_of!(BounceCounters, shadow_rays);
+                    self.bytes(offset, size_of::<QueueCounters>()).set_32_async(0, &launcher.compute_stream)
                 }
-                for ray in [CatcherRay::ToLight, CatcherRay::ToSky] {
-                    gpu.launch("trace_shadow_catchers", per_path, arguments![*wave, queues, ray])?;
+                Step::Depth => launcher.launch(kernel, per_path, arguments![*wave]),
+                Step::Background(_) => {
+                    let views = queues.shadow_rays.reused_for::<BackgroundView>();
+                    launcher.launch(kernel, per_path, arguments![*wave, queues, views])
                 }
-            }
-            for &lobe in lobes {
-                for rays_before in 0..max_rays {
-                    gpu.launch("trace_aovs", per_path, arguments![*wave, lobe, rays_before, queues.paths, states])?;
+                Step::ShadowCatchers(ray) => launcher.launch(kernel, per_path, arguments![*wave, queues, ray]),
+                Step::Aovs { lobe, rays_before } => {
+                    let states = queues.shadow_rays.reused_for::<AovState>();
+                    launcher.launch(kernel, per_path, arguments![*wave, lobe, rays_before, queues.paths, states])
                 }
             }
         }
-        Ok(())
     }
 }

@@ -159,7 +159,9 @@ global_asm!(".shared .align 8 .b8 scratch[{}];", const SharedScratch::PAIRS * Sh
 pub struct SharedScratch(u32);
 
 impl SharedScratch {
-    pub const PAIRS: u32 = 8;
+    /// With the 1 KB that CUDA reserves, 8 blocks then take exactly 64 KB. One more pair would leave an RTX 30 or 40 card
+    /// 28 KB of L1 cache instead of 64.
+    pub const PAIRS: u32 = 7;
     pub const MAX_THREADS: u32 = 128;
     const ROW_BYTES: u32 = 8 * Self::MAX_THREADS;
 

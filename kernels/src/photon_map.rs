@@ -1,8 +1,7 @@
 //! The caustic photon map: light that small, bright lights send by way of mirrors and glass.
 //!
-//! A *caster* is a BSDF that has only sharp lobes, and a *receiver* is any other. Glossy metal can be a path's first
-//! receiver, but is a caster after that. Photons carry the paths `light, caster+, receiver` of the lights that the map
-//! [covers](PhotonMap::covers), and the path tracer drops just those.
+//! A *caster* is a BSDF that has only sharp lobes, and a *receiver* is any other. Photons carry the paths `light,
+//! caster+, receiver` of the lights that the map [covers](PhotonMap::covers), and the path tracer drops just those.
 //!
 //! Each photon is splatted over a disc of its own. Every pass of samples has a new map with smaller discs, so the image
 //! converges: Knaus and Zwicker, "Progressive Photon Mapping: A Probabilistic Approach" (2011).

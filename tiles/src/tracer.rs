@@ -24,6 +24,17 @@ pub trait Tracer: Send {
     /// Uploads a snapshot ahead of its first job. Only what differs from the previous snapshot is transferred.
     fn prepare(&mut self, snapshot: &Arc<Snapshot>) -> Result<(), TracerError>;
 
+    /// Begins any slow preparation that the job needs, such as compiling kernels, in the background. Returns whether that is
+    /// done. If it is not, `start` would wait for it. No job may be running.
+    fn warm_up(&mut self, _: &Job) -> Result<bool, TracerError> {
+        Ok(true)
+    }
+
+    /// Like `warm_up`, for the film and its post-processing.
+    fn warm_up_film(&mut self) -> bool {
+        true
+    }
+
     /// Starts a job, without waiting for it.
     fn start(&mut self, job: Job) -> Result<(), TracerError>;
 

@@ -8,6 +8,7 @@ mod debug_views;
 mod desktop;
 mod dialog;
 mod editor;
+mod frame_buffer;
 mod frame_controller;
 mod frame_history;
 mod input;

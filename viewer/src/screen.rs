@@ -1,19 +1,21 @@
 //! The OS window: reads its input, and composites the panels over the rendered image.
 
 use crate::desktop::{self, Desktop};
+use crate::frame_buffer::FrameBuffer;
 use crate::input::{Input, InputFrame};
 use anyhow::{Result, anyhow, ensure};
 use egui::{ClippedPrimitive, Context, RawInput, Rect, TexturesDelta, Ui, ViewportId, vec2};
 use egui_software_backend::{BufferMutRef, ColorFieldOrder, EguiSoftwareRender};
 use minifb::{ScaleMode, Window, WindowOptions};
 use std::time::{Duration, Instant};
-use tandem_renderer::resize_nearest;
 
 /// A window may always be this large. It may be larger only on a larger screen, since that would just waste memory.
 const ALWAYS_ALLOWED_SIZE: [u32; 2] = [2560, 1600];
 const HEADLESS_HINT: &str = "use --screenshot FILE to render without a window";
 
 pub struct Screen {
+    /// It is dropped before the window.
+    frame_buffer: FrameBuffer,
     window: Window,
     desktop: Desktop,
     input: Input,
@@ -31,8 +33,6 @@ pub struct Screen {
     /// When egui wants the panels to be laid out again.
     next_layout: Option<Instant>,
     rasteriser: EguiSoftwareRender,
-    stretched: Vec<u32>,
-    pixels: Vec<u32>,
 }
 
 pub fn check_display() -> Result<()> {
@@ -82,6 +82,8 @@ impl Screen {
         let scale = scale.unwrap_or_else(|| desktop.scale(&window));
         let opened = Instant::now();
         Ok(Self {
+            // SAFETY: fields are dropped in order.
+            frame_buffer: unsafe { FrameBuffer::new(&window) },
             window,
             desktop,
             input,
@@ -94,8 +96,6 @@ impl Screen {
             textures: TexturesDelta::default(),
             next_layout: Some(opened),
             rasteriser: EguiSoftwareRender::new(ColorFieldOrder::Bgra),
-            stretched: Vec::new(),
-            pixels: Vec::new(),
         })
     }
 
@@ -162,36 +162,16 @@ impl Screen {
     /// window's events.
     pub fn present(&mut self, image: &[u32], size: [u32; 2]) -> Result<()> {
         let [width, height] = self.size.map(|side| side as usize);
-        self.pixels.resize(width * height, 0);
-        let [[left, top], _] = self.viewport_bounds();
-        let viewport_size = self.viewport_size();
-        let viewport_width = viewport_size[0] as usize;
-        let fills_window = viewport_size == self.size;
-        self.stretched.resize(viewport_width * viewport_size[1] as usize, 0);
-        let target = if fills_window { &mut self.pixels } else { &mut self.stretched };
-        resize_nearest(image, size, target, viewport_size, |pixel| pixel);
-        // The top byte of a pixel is its transparency.
-        if image.iter().fold(0, |all, pixel| all | pixel) >> 24 != 0 {
-            for (index, pixel) in target.iter_mut().enumerate() {
-                *pixel = over_checkerboard(*pixel, [index % viewport_width, index / viewport_width]);
+        let [[left, top], [right, bottom]] = self.viewport_bounds().map(|corner| corner.map(|x| x as usize));
+        self.frame_buffer.present(&mut self.window, self.size, |pixels| {
+            let rows = pixels.chunks_mut(width).take(bottom).skip(top).map(|row| &mut row[left..right]);
+            stretch(image, size, rows, [right - left, bottom - top]);
+            if !self.shapes.is_empty() {
+                let mut buffer = BufferMutRef::new(bytemuck::cast_slice_mut(pixels), width, height);
+                let textures = std::mem::take(&mut self.textures);
+                self.rasteriser.render(&mut buffer, &self.shapes, &textures, self.context.pixels_per_point());
             }
-        }
-        if !fills_window {
-            let rows = self.pixels.chunks_mut(width).skip(top as usize).zip(self.stretched.chunks(viewport_width));
-            for (row, source_row) in rows {
-                row[left as usize..][..viewport_width].copy_from_slice(source_row);
-            }
-        }
-        if !self.shapes.is_empty() {
-            let mut buffer = BufferMutRef::new(bytemuck::cast_slice_mut(&mut self.pixels), width, height);
-            self.rasteriser.render(
-                &mut buffer,
-                &self.shapes,
-                &std::mem::take(&mut self.textures),
-                self.context.pixels_per_point(),
-            );
-        }
-        self.window.update_with_buffer(&self.pixels, width, height)?;
+        })?;
         self.accumulate_wheel();
         Ok(())
     }
@@ -208,6 +188,36 @@ impl Screen {
     /// Sleeps for up to half a second. Returns whether an event woke it.
     pub fn wait_for_event(&self) -> bool {
         self.desktop.wait(&self.window)
+    }
+}
+
+/// Resamples an image into `rows` with a nearest-neighbour filter, and puts a checkerboard behind it. It takes one pass, since
+/// a large window does not fit in the cache.
+fn stretch<'a>(image: &[u32], size: [u32; 2], rows: impl Iterator<Item = &'a mut [u32]>, [width, height]: [usize; 2]) {
+    let [image_width, image_height] = size.map(|side| side as usize);
+    let nearest = |index: usize, len: usize, image_len: usize| (2 * index + 1) * image_len / (2 * len);
+    let columns = Vec::from_iter((0..width).map(|x| nearest(x, width, image_width)));
+    let mut stretched = vec![0; width];
+    let mut stretched_y = None;
+    let mut is_transparent = false;
+    for (y, row) in rows.enumerate() {
+        let image_y = nearest(y, height, image_height);
+        let Some(source) = image.get(image_y * image_width..(image_y + 1) * image_width) else { return };
+        if stretched_y.replace(image_y) != Some(image_y) {
+            // The top byte of a pixel is its transparency.
+            is_transparent = source.iter().fold(0, |all, pixel| all | pixel) >> 24 != 0;
+            if width != image_width {
+                for (pixel, &x) in stretched.iter_mut().zip(&columns) {
+                    *pixel = source[x];
+                }
+            }
+        }
+        row.copy_from_slice(if width == image_width { source } else { &stretched });
+        if is_transparent {
+            for (x, pixel) in row.iter_mut().enumerate() {
+                *pixel = over_checkerboard(*pixel, [x, y]);
+            }
+        }
     }
 }
 

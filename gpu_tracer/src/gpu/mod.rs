@@ -1,25 +1,40 @@
 //! A CUDA context with its two streams, and kernel launches.
 
-mod kernels;
+mod compiler;
+mod feeder;
+mod kernel;
 
-use crate::{GpuInfo, Tuning, failed};
+pub use compiler::{GENERAL, is_compiling};
+
+use crate::error::{check, failed};
+use crate::{GpuInfo, Tuning};
+use compiler::{Compiler, Kernels};
 use cust::context::{Context, CurrentContext};
-use cust::error::CudaResult;
+use cust::error::{CudaError, CudaResult};
 use cust::event::{Event, EventFlags};
 use cust::memory::{DeviceBuffer, DeviceCopy, LockedBuffer};
 use cust::stream::{Stream, StreamFlags, StreamWaitEventFlags};
 use cust::sys;
-use kernels::Kernels;
+use feeder::Feeder;
 use std::ffi::c_void;
+use std::ptr::null_mut;
 use std::sync::Arc;
 use tandem_kernels::launch::BLOCK_THREADS;
 use tandem_tiles::TracerError;
 
 pub struct Gpu {
+    pub feeder: Feeder,
+    compiler: Compiler,
+    pub launcher: Launcher,
+}
+
+/// What it takes to queue work, on any thread that has the context current.
+#[derive(Clone)]
+pub struct Launcher {
     /// Kernels and copies use separate streams, so that they overlap.
-    pub compute_stream: Stream,
-    pub copy_stream: Stream,
-    pub kernels: Kernels,
+    pub compute_stream: Arc<Stream>,
+    pub copy_stream: Arc<Stream>,
+    kernels: Kernels,
     pub multiprocessors: u32,
     /// Must be dropped last, since that destroys all of the above.
     pub context: Arc<Context>,
@@ -45,46 +60,72 @@ impl Gpu {
     pub fn open(info: &GpuInfo, ptx: &'static str, tuning: Tuning) -> Result<Self, TracerError> {
         info.check_usable()?;
         let context = Arc::new(Context::new(info.device).map_err(failed("opening the GPU"))?);
-        let kernels = Kernels::load(ptx, tuning.specialisation)?;
-        let stream = || Stream::new(StreamFlags::DEFAULT, None).map_err(failed("setting up the GPU"));
+        let stream = || Stream::new(StreamFlags::DEFAULT, None).map(Arc::new).map_err(failed("setting up the GPU"));
         Ok(Self {
-            compute_stream: stream()?,
-            copy_stream: stream()?,
-            kernels,
-            multiprocessors: info.multiprocessors,
-            context,
+            feeder: Feeder::default(),
+            compiler: Compiler::new(ptx, tuning.specialisation, &context),
+            launcher: Launcher {
+                compute_stream: stream()?,
+                copy_stream: stream()?,
+                kernels: Kernels::new(),
+                multiprocessors: info.multiprocessors,
+                context,
+            },
         })
     }
 
-    /// # Safety
-    /// The arguments and the grid must be what the kernel expects. Memory that it reads or writes must not be touched
-    /// until it has run.
-    pub unsafe fn launch(&self, name: &str, grid: Grid, arguments: &[*mut c_void]) -> CudaResult<()> {
-        let kernel = self.kernels.module().get_function(name)?;
-        let blocks = match grid {
-            Grid::Exactly(threads) => threads / BLOCK_THREADS,
-            Grid::Resident(threads) => {
-                let blocks_per_multiprocessor =
-                    kernel.max_active_blocks_per_multiprocessor(BLOCK_THREADS.into(), 0)?.max(1);
-                threads.div_ceil(BLOCK_THREADS).min(blocks_per_multiprocessor * self.multiprocessors)
-            }
-        };
-        // SAFETY: guaranteed by the caller.
-        unsafe { self.compute_stream.launch(&kernel, blocks, BLOCK_THREADS, 0, arguments) }
+    pub fn make_current(&self) -> ContextGuard {
+        ContextGuard::make_current(&self.launcher.context)
+    }
+
+    /// As [`Compiler::request`].
+    pub fn request_kernels(&mut self, names: &[&'static str], features: u32) -> bool {
+        self.compiler.request(&self.launcher.kernels, names, features)
+    }
+
+    /// As [`Compiler::load`].
+    pub fn load_kernels(&mut self, names: &[&'static str], features: u32) -> Result<(), TracerError> {
+        self.compiler.load(&mut self.launcher.kernels, names, features)
+    }
+
+    pub fn post_kernels(&self) -> Vec<&'static str> {
+        self.compiler.post_kernels().to_vec()
     }
 
     /// Allocates a buffer that is zeroed for any work queued later on `compute_stream`.
     pub fn allocate_zeros(&self, words: usize) -> CudaResult<DeviceBuffer<u32>> {
         let buffer = allocate(words)?;
         // SAFETY: freeing memory waits for queued work.
-        unsafe { buffer.index(..).set_32_async(0, &self.compute_stream)? };
+        unsafe { buffer.index(..).set_32_async(0, &self.launcher.compute_stream)? };
         Ok(buffer)
     }
 
-    /// Waits for both streams.
+    /// Waits for the feeder, and for both streams.
     pub fn synchronize(&self) -> CudaResult<()> {
-        self.compute_stream.synchronize()?;
-        self.copy_stream.synchronize()
+        self.feeder.wait();
+        self.launcher.compute_stream.synchronize()?;
+        self.launcher.copy_stream.synchronize()
+    }
+}
+
+impl Launcher {
+    /// # Safety
+    /// The arguments and the grid must be what the kernel expects, and it must have been loaded for the features that
+    /// they use. Memory that it reads or writes must not be touched until it has run.
+    pub unsafe fn launch(&self, name: &str, grid: Grid, arguments: &[*mut c_void]) -> CudaResult<()> {
+        let kernel = self.kernels.get(name).ok_or(CudaError::NotFound)?;
+        let blocks = match grid {
+            Grid::Exactly(threads) => threads / BLOCK_THREADS,
+            Grid::Resident(threads) => {
+                threads.div_ceil(BLOCK_THREADS).min(kernel.resident_blocks * self.multiprocessors)
+            }
+        };
+        let stream = self.compute_stream.as_inner();
+        let arguments = arguments.as_ptr().cast_mut();
+        // SAFETY: guaranteed by the caller.
+        check(unsafe {
+            sys::cuLaunchKernel(kernel.function, blocks, 1, 1, BLOCK_THREADS, 1, 1, 0, stream, arguments, null_mut())
+        })
     }
 }
 
@@ -102,7 +143,7 @@ pub struct ContextGuard(sys::CUcontext);
 impl ContextGuard {
     /// Saves the current context without changing it.
     pub fn save() -> Self {
-        let mut previous = std::ptr::null_mut();
+        let mut previous = null_mut();
         // SAFETY: `previous` has room for a handle.
         unsafe { sys::cuCtxGetCurrent(&raw mut previous) };
         Self(previous)

@@ -142,17 +142,6 @@ impl Bsdf {
         }
     }
 
-    /// Whether it is a metal that photons go on from. Unless it is also [sharp](Self::casts_caustics), it is a receiver for
-    /// a path that has had none.
-    #[inline(always)]
-    pub fn casts_glossy_caustics(&self) -> bool {
-        match self {
-            Self::Metal(metal) => metal.ggx.casts_glossy_caustics(),
-            Self::Principled(principled) => principled.is_metal() & principled.ggx.casts_glossy_caustics(),
-            _ => false,
-        }
-    }
-
     /// Whether paths are guided at it: it is opaque, and diffuse or rough. The guiding field ignores `wo`, so at a narrow
     /// lobe alone it would add noise.
     #[inline(always)]

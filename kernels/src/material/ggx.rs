@@ -10,8 +10,6 @@ use core::f32::consts::PI;
 const MAX_SHARP_ALPHA: f32 = 0.1;
 /// Up to this alpha, light sampling at the lobe would make fireflies on the surfaces around it.
 const MAX_CASTER_ALPHA: f32 = 0.0401;
-/// Up to this alpha, it would still make much of their noise.
-const MAX_GLOSSY_CASTER_ALPHA: f32 = 0.1601;
 /// A BSDF that has no delta case clamps alpha to this. A narrower lobe looks no sharper.
 const MIN_ALPHA: f32 = 1e-3;
 /// The alpha along the grain of a smooth surface with full anisotropy.
@@ -77,11 +75,6 @@ impl Ggx {
     #[inline(always)]
     pub(crate) fn casts_caustics(self) -> bool {
         self.alpha <= MAX_CASTER_ALPHA
-    }
-
-    #[inline(always)]
-    pub(crate) fn casts_glossy_caustics(self) -> bool {
-        self.alpha <= MAX_GLOSSY_CASTER_ALPHA
     }
 
     /// The alpha, or 0 with single scattering. The share of multiple scattering grows with it.

@@ -293,23 +293,18 @@ impl Material {
         self.has_medium() && (self.ggx().is_some_and(|ggx| ggx.alpha() > 0.0) || self.medium.scatters())
     }
 
-    /// Whether shading may give a BSDF that casts [sharp](Bsdf::casts_caustics) or [glossy](Bsdf::casts_glossy_caustics)
-    /// caustics.
+    /// Whether shading may give a BSDF that [casts caustics](Bsdf::casts_caustics).
     pub fn may_cast_caustics(&self) -> bool {
-        let may_be = |test: fn(Ggx) -> bool| self.mapped & Input::Roughness.bit() != 0 || self.ggx().is_some_and(test);
-        let is_glass_caster = self.has_medium() && may_be(Ggx::casts_caustics);
+        let is_sharp = self.mapped & Input::Roughness.bit() != 0 || self.ggx().is_some_and(Ggx::casts_caustics);
         match self.bsdf {
-            Bsdf::Principled(principled) => {
-                is_glass_caster || (principled.is_metal() && may_be(Ggx::casts_glossy_caustics))
-            }
-            Bsdf::Layered(_) => is_glass_caster,
-            Bsdf::Metal(_) => may_be(Ggx::casts_glossy_caustics),
-            Bsdf::Glass(_) => may_be(Ggx::casts_caustics),
+            Bsdf::Principled(principled) => is_sharp && (principled.is_metal() || self.has_medium()),
+            Bsdf::Layered(_) => is_sharp && self.has_medium(),
+            Bsdf::Metal(_) | Bsdf::Glass(_) => is_sharp,
             other => other.casts_caustics(),
         }
     }
 
-    /// Whether shading may give a BSDF that is not a sharp caster.
+    /// Whether shading may give a BSDF that does not.
     pub fn may_receive_caustics(&self) -> bool {
         match self.bsdf {
             Bsdf::Black => false,

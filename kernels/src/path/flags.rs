@@ -79,8 +79,7 @@ impl Path {
         }
         let is_smooth_glass = matches!(bsdf, Bsdf::Glass(glass) if glass.is_specular());
         let is_specular = is_smooth_glass | !bsdf.flags().is_non_specular();
-        let is_caster = bsdf.casts_caustics() | (self.has_any(HAS_RECEIVER) & bsdf.casts_glossy_caustics());
-        let kind = if is_caster { AT_CASTER } else { HAS_RECEIVER };
+        let kind = if bsdf.casts_caustics() { AT_CASTER } else { HAS_RECEIVER };
         let panes = if is_specular || frame.has(Frame::TEXTBOOK) { 0 } else { PASSES_PANES };
         let diffuse = if self.pdf < DIFFUSE_PDF_THRESHOLD { AFTER_DIFFUSE } else { 0 };
         self.bounce_and_flags = self.bounce_and_flags & !AT_CASTER | kind | panes | diffuse;

@@ -144,8 +144,7 @@ impl Particle {
                         };
                         deposit(Deposit { position: surface.position, photon, clearance: f32::MAX });
                     }
-                    let is_caster = bsdf.casts_caustics() || (receivers_left == 1 && bsdf.casts_glossy_caustics());
-                    receivers_left -= u32::from(!is_caster);
+                    receivers_left -= u32::from(!bsdf.casts_caustics());
                     if receivers_left == 0 {
                         return rays;
                     }

@@ -21,7 +21,7 @@ use tandem_kernels::sampler::{Sampler, hash, to_unit_float};
 use tandem_tiles::{HostScene, Snapshot};
 
 /// A light emits photons if its radiance is this many times the image's. A path that finds it is then a firefly.
-const MIN_RADIANCE_RATIO: f32 = 25.0;
+const MIN_RADIANCE_RATIO: f32 = 60.0;
 /// The weight of a round's estimate, against that of all before it.
 const LEARNING_RATE: f64 = 0.7;
 /// This fraction of the photons is aimed without regard to the pilot rounds, so that no caustic is missed for good.
@@ -33,7 +33,7 @@ const MAX_TARGET_FRACTION: f64 = 1.0 / 96.0;
 /// Photons get this many times a path's free bounces on glass. A photon ends where glass is roughened to let it out.
 const PHOTON_GLASS_BOUNCE_FACTOR: u32 = 8;
 /// Photons for each camera path are this times the square root of the caustics' fraction of the image's light.
-const PHOTONS_PER_PATH: f32 = 0.7;
+const PHOTONS_PER_PATH: f32 = 1.0;
 const MIN_PHOTONS_PER_PATH: f32 = 1.0 / 256.0;
 /// See [`PhotonSettings::indirect_rate`].
 const INDIRECT_RATE: f32 = 0.05;

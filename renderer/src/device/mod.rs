@@ -8,5 +8,5 @@ pub mod stats;
 
 pub use choice::DeviceChoice;
 pub use multi_device::MultiDevice;
-pub use open::{Committer, Devices, Hardware, HostContext};
+pub use open::{Committer, Devices, Hardware, HostContext, is_compiling_kernels};
 pub use scheduler::{DeviceScheduler, MAX_BATCH_SAMPLES, Target};

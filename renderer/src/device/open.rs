@@ -37,6 +37,8 @@ pub struct Devices {
     pub host_context: HostContext,
     /// If every tracer is a server and all are unreachable, wait indefinitely instead of failing.
     pub waits_for_servers: bool,
+    /// Whether the user has asked for the GPUs. If not, the CPU renders alone while their kernels are compiled.
+    pub(crate) waits_for_gpus: bool,
 }
 
 /// Builds a frame's BVHs on its own thread pool, so that the tracers can render the previous frame meanwhile.
@@ -118,7 +120,14 @@ impl Hardware {
             tracers.push(Box::new(CpuTracer::new(self.threads, self.instructions).map_err(|error| Error(error.0))?));
         }
         let host_context = HostContext { pool: committer.pool.clone(), instructions: self.instructions };
-        Ok(Devices { tracers, notify, committer, host_context, waits_for_servers: false })
+        Ok(Devices {
+            tracers,
+            notify,
+            committer,
+            host_context,
+            waits_for_servers: false,
+            waits_for_gpus: kind != Some(Device::Auto),
+        })
     }
 
     /// Name and description of each device. If there is no GPU, an entry says why.
@@ -183,4 +192,12 @@ const NOT_BUILT: &str = "this program was built without the `cuda` feature";
 #[cfg(not(feature = "cuda"))]
 fn list_gpus() -> Vec<(String, String)> {
     vec![("cuda".into(), format!("unusable: {NOT_BUILT}"))]
+}
+
+/// Whether a GPU's driver is still compiling kernels. A program should then exit without running the driver's exit handlers.
+pub fn is_compiling_kernels() -> bool {
+    #[cfg(feature = "cuda")]
+    return tandem_gpu_tracer::is_compiling();
+    #[cfg(not(feature = "cuda"))]
+    false
 }

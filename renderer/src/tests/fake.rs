@@ -19,6 +19,8 @@ pub struct FakeTracer {
     pub film: Option<HostFilm>,
     /// A slow fake never reports its job as done.
     pub is_slow: bool,
+    /// How often it answers that it is still warming up. It must get no job meanwhile.
+    pub cold_calls: u32,
 }
 
 impl FakeTracer {
@@ -50,8 +52,18 @@ impl Tracer for FakeTracer {
         Ok(())
     }
 
+    fn warm_up(&mut self, _: &Job) -> Result<bool, TracerError> {
+        self.cold_calls = self.cold_calls.saturating_sub(1);
+        Ok(self.warm_up_film())
+    }
+
+    fn warm_up_film(&mut self) -> bool {
+        self.cold_calls == 0
+    }
+
     /// A stopped job renders only its first tile.
     fn start(&mut self, job: Job) -> Result<(), TracerError> {
+        assert_eq!(self.cold_calls, 0);
         let tiles = job.tiles.take(if job.stop.is_requested() { 1 } else { usize::MAX });
         let sums = |tile| [[shade_of(tile) * job.samples.len() as f32; 3]; TILE_PIXELS];
         self.rendered = tiles.map(|tile| (tile, sums(tile))).collect();

@@ -23,7 +23,14 @@ fn devices(fakes: impl IntoIterator<Item = FakeTracer>) -> Devices {
     let tracers = fakes.into_iter().map(|fake| Box::new(fake) as Box<dyn Tracer>).collect();
     let committer = Committer::new(NonZeroUsize::MIN, false).unwrap();
     let host_context = HostContext { pool: committer.pool.clone(), instructions: crate::InstructionSet::Portable };
-    Devices { host_context, tracers, notify: Arc::new(|_| {}), committer, waits_for_servers: false }
+    Devices {
+        host_context,
+        tracers,
+        notify: Arc::new(|_| {}),
+        committer,
+        waits_for_servers: false,
+        waits_for_gpus: false,
+    }
 }
 
 /// A request for 7 by 3 tiles, with partial tiles at the edges.
@@ -199,4 +206,30 @@ fn no_frame_waits_for_a_calibration_job() {
     }
     assert_eq!((render.device_stats()[1].tiles, has_warned.load(Relaxed)), (1, false));
     assert_complete(&render.radiance());
+}
+
+#[test]
+fn others_render_while_a_gpu_compiles_unless_it_was_asked_for() {
+    let FrameRequest { snapshot, frame, .. } = request(None);
+    for waits_for_gpus in [false, true] {
+        let gpu = FakeTracer { cold_calls: 5, ..failing_after(9999) };
+        let devices = Devices { waits_for_gpus, ..devices([gpu, failing_after(9999)]) };
+        let mut render = OfflineRender::new(devices, &snapshot, frame).unwrap();
+        let gpu_has_rendered = [(); 6].map(|()| {
+            assert!(render.add_samples(&snapshot, frame.camera, 1, &StopToken::default()).unwrap());
+            assert_complete(&render.radiance());
+            render.device_stats()[0].tiles > 0
+        });
+        assert_eq!((gpu_has_rendered[0], gpu_has_rendered[5]), (waits_for_gpus, true));
+    }
+}
+
+#[test]
+fn a_stop_does_not_wait_for_the_compiler() {
+    let FrameRequest { snapshot, frame, .. } = request(None);
+    let gpu = FakeTracer { cold_calls: u32::MAX, ..failing_after(9999) };
+    let mut render = OfflineRender::new(devices([gpu]), &snapshot, frame).unwrap();
+    let stop = StopToken::default();
+    stop.request();
+    assert!(!render.add_samples(&snapshot, frame.camera, 1, &stop).unwrap());
 }

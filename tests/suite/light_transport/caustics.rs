@@ -98,8 +98,8 @@ fn a_pane_lets_the_sun_through_with_no_noise() {
 #[test]
 fn photons_and_paths_agree_where_both_can_find_the_light() {
     let materials = r#""lamp": Emissive(radiance: (60, 60, 60)), "satin": Metal(name: Silver, roughness: 0.15),
-        "glossy": Metal(name: Silver, roughness: 0.35), "partly": Principled(transmission: 0.5, roughness: 0), "sheet": ThinGlass()"#;
-    for material in ["glass", "satin", "glossy", "partly", "sheet"] {
+        "partly": Principled(transmission: 0.5, roughness: 0), "sheet": ThinGlass()"#;
+    for material in ["glass", "satin", "partly", "sheet"] {
         let nodes = format!(
             r#"(shape: Sphere(radius: 0.12), material: "{material}", position: (0.17, 0.14, 0)),
             (shape: Sphere(radius: 0.2), material: "lamp", position: (1, 3, 0))"#

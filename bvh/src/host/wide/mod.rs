@@ -43,10 +43,10 @@ impl Node {
         &self.links[..1 + self.links[1..].iter().filter(|&&link| link != UNUSED_SLOT).count()]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bounds(&self, slot: usize) -> Aabb {
-        let side = |high: usize| from_fn(|axis| self.planes[2 * axis + high][slot]);
-        Aabb { min: side(0), max: side(1) }
+        let [low_x, high_x, low_y, high_y, low_z, high_z] = &self.planes;
+        Aabb { min: [low_x[slot], low_y[slot], low_z[slot]], max: [high_x[slot], high_y[slot], high_z[slot]] }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Splits a job's tiles among the tracers, and reassigns the tiles of any tracer that fails.
 
 mod remotes;
+mod warm_up;
 
 use super::Devices;
 use super::stats::DeviceStats;
@@ -32,6 +33,9 @@ struct Worker {
     calibration_samples: Option<u32>,
     /// If set, the worker is dropped at the next opportunity, unless it is remote and so may reconnect.
     failure: Option<TracerError>,
+    /// Since when it has been warming up, and whether the user has been told.
+    warming_since: Option<Instant>,
+    is_warm_up_reported: bool,
 }
 
 /// A range of tiles that one worker is rendering.
@@ -59,6 +63,7 @@ pub struct DeviceScheduler {
     /// Consecutive dispatches that lost a server and rendered nothing.
     consecutive_failures: u32,
     waits_for_servers: bool,
+    waits_for_gpus: bool,
     notify: Notify,
 }
 
@@ -69,8 +74,15 @@ fn is_image_job(job: &Job) -> bool {
 }
 
 impl DeviceScheduler {
-    pub fn new(Devices { tracers, notify, waits_for_servers, .. }: Devices) -> Self {
-        let worker = |(stats_index, tracer)| Worker { tracer, stats_index, calibration_samples: None, failure: None };
+    pub fn new(Devices { tracers, notify, waits_for_servers, waits_for_gpus, .. }: Devices) -> Self {
+        let worker = |(stats_index, tracer)| Worker {
+            tracer,
+            stats_index,
+            calibration_samples: None,
+            failure: None,
+            warming_since: None,
+            is_warm_up_reported: false,
+        };
         Self {
             device_stats: tracers
                 .iter()
@@ -83,6 +95,7 @@ impl DeviceScheduler {
             next_job: None,
             consecutive_failures: 0,
             waits_for_servers,
+            waits_for_gpus,
             notify,
         }
     }
@@ -113,10 +126,11 @@ impl DeviceScheduler {
         self.drop_failed()
     }
 
-    /// Starts an image on the first tracer's device film. Returns false if that tracer has no film.
+    /// Starts an image on the first tracer's device film. Returns false if that tracer has no film, or none yet.
     pub fn open_film(&mut self, frame: &Frame, layer: Layer, has_gbuffer: bool) -> Result<bool, Error> {
         loop {
-            self.has_film = self.workers[0].tracer.film().is_some();
+            let tracer = &mut self.workers[0].tracer;
+            self.has_film = tracer.film().is_some() && (tracer.warm_up_film() || self.waits_for_gpus);
             if !self.has_film || self.with_film(|film| film.restart(frame, layer, has_gbuffer))?.is_some() {
                 return Ok(self.has_film);
             }
@@ -159,7 +173,7 @@ impl DeviceScheduler {
     /// Renders the job in batches of samples. Returns whether every tile got every sample, which only a stop request or
     /// the loss of the device film prevents.
     pub fn render(&mut self, job: &Job, mut target: Target) -> Result<bool, Error> {
-        // A GPU that is given more than a batch would block this thread before it starts the other tracers.
+        // The load can be rebalanced only between batches.
         let samples_per_batch = self.batch_size() / (job.tiles.len() * TILE_PIXELS).max(1) as u64;
         let step = if self.workers.len() > 1 {
             (2 * samples_per_batch).clamp(1, MAX_BATCH_SAMPLES.into()) as u32
@@ -300,7 +314,7 @@ impl DeviceScheduler {
 
     /// Records the time of a worker's calibration job, if that is done. Waits for it if the worker `is_needed`.
     fn finish_calibration(&mut self, index: usize, is_needed: bool) {
-        let Worker { tracer, calibration_samples, failure, stats_index } = &mut self.workers[index];
+        let Worker { tracer, calibration_samples, failure, stats_index, .. } = &mut self.workers[index];
         if let Some(samples) = calibration_samples.take_if(|_| is_needed || tracer.is_done()) {
             match tracer.finish() {
                 Ok(traced) => {

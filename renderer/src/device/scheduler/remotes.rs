@@ -34,24 +34,30 @@ impl DeviceScheduler {
         loop {
             let mut is_any_available = false;
             let mut reasons = Vec::new();
-            for (index, Worker { tracer, failure, .. }) in self.workers.iter_mut().enumerate() {
-                if tracer.availability() != Availability::Local {
-                    *failure = tracer.prepare(&job.snapshot).err();
+            let mut are_all_warm = true;
+            for (index, worker) in self.workers.iter_mut().enumerate() {
+                if worker.tracer.availability() != Availability::Local {
+                    worker.failure = worker.tracer.prepare(&job.snapshot).err();
                 }
-                let latency = match tracer.availability() {
-                    Availability::Local => Some(Duration::ZERO),
+                let latency = match worker.tracer.availability() {
+                    Availability::Local => {
+                        let is_warm = worker.warm_up(job, &self.notify);
+                        are_all_warm &= is_warm;
+                        is_warm.then_some(Duration::ZERO)
+                    }
                     Availability::Remote { latency } => Some(latency),
                     Availability::Loading => None,
                     Availability::Unavailable(reason) => {
-                        reasons.push(format!("{}: {reason}", tracer.name()));
+                        reasons.push(format!("{}: {reason}", worker.tracer.name()));
                         None
                     }
                 };
                 is_any_available |= latency.is_some();
                 self.splitter.set_latency(index, latency);
             }
-            if is_any_available || job.stop.is_requested() {
-                return Ok(is_any_available);
+            let can_start = is_any_available && (are_all_warm || !self.waits_for_gpus);
+            if can_start || job.stop.is_requested() {
+                return Ok(can_start);
             }
             if !self.waits_for_servers
                 && reasons.len() == self.workers.len()

@@ -96,11 +96,12 @@ impl RayPacket {
         }
         let mut origins = [[0.0; 2]; 3];
         let mut directions = [[0.0; 2]; 3];
+        let mut middle = [0.0; 3];
         for axis in 0..3 {
             origins[axis] = self.origin[axis].fill_inactive(simd, active);
             directions[axis] = self.direction[axis].fill_inactive(simd, active);
+            middle[axis] = 0.5 * directions[axis][0] + 0.5 * directions[axis][1];
         }
-        let middle = directions.map(|[low, high]| 0.5 * low + 0.5 * high);
         let length = max_abs_component(middle);
         let is_coherent = directions.iter().all(|[low, high]| high - low < MAX_SPREAD * length);
         if !is_coherent || origins.iter().any(|[low, _]| low.is_nan()) {
@@ -132,8 +133,11 @@ impl RayPacket {
             self.t_max.store::<S>(first, t_max);
             self.t.store::<S>(first, simd.splat(f32::INFINITY));
         }
-        let invert = |component: f32| 1.0 / max(component.abs(), min_component).copysign(component + 0.0);
-        self.frustum = Frustum::new(origins, directions.map(|[low, high]| [invert(low), invert(high)]), margin);
+        let mut inv_directions = directions;
+        for component in inv_directions.as_flattened_mut() {
+            *component = 1.0 / max(component.abs(), min_component).copysign(*component + 0.0);
+        }
+        self.frustum = Frustum::new(origins, inv_directions, margin);
         true
     }
 
