@@ -120,6 +120,26 @@ class Cuda(unittest.TestCase):
             self.assertEqual((len(notes(drawn)), counts["totals"]["leaked_allocations"]), (1, 0), fault)
             self.assertTrue(agree(drawn, on_cpu))
 
+    def test_many_small_meshes_share_their_allocations_and_their_copies(self):
+        nodes = ", ".join(
+            f'(shape: Quad(cells: ({1 + index % 25}, {1 + index // 25})), material: "{index % 3}", position: ({index % 25}, 0, {index // 25}))'
+            for index in range(500)
+        )
+        materials = ", ".join(f'"{index}": Emissive(radiance: ({index}, 1, 0))' for index in range(3))
+        with tempfile.TemporaryDirectory() as folder:
+            scene = Path(folder, "a.ron")
+            scene.write_text(f"Scene(materials: {{{materials}}}, nodes: [{nodes}])")
+
+            def run(device, **settings):
+                return render([BINARY, scene], f"--size 48x32 --spp 1 --device {device}", environment(**settings))
+
+            drawn, counts = counted(lambda **settings: run("cuda", **settings))
+            self.assertTrue(agree(drawn, run("cpu")))
+        totals = counts["totals"]
+        print(f"\n500 meshes take {totals['allocations']} allocations and {totals['htod_calls']} copies")
+        self.assertLess(max(totals["allocations"], totals["htod_calls"]), 150)
+        self.assertEqual(totals["leaked_allocations"], 0)
+
     def test_no_driver_function_is_exported(self):
         symbols = subprocess.run(["readelf", "-sW", BINARY], capture_output=True, text=True, check=True).stdout
         defined = re.findall(r"(?m)(\w+) +(\w+) +\d+ cu[A-Z]\w+$", symbols)

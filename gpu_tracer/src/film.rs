@@ -111,7 +111,8 @@ impl DeviceFilm {
         }
     }
 
-    fn read(&self) -> CudaResult<Vec<TileSums>> {
+    fn read(&self, gpu: &Gpu) -> CudaResult<Vec<TileSums>> {
+        gpu.synchronize()?;
         let mut tiles = vec![[[0.0; 3]; TILE_PIXELS]; (self.frame.tile_count() * self.layer.planes()) as usize];
         self.sums.index(..tiles.len() * TILE_FLOATS).copy_to(tiles.as_flattened_mut().as_flattened_mut())?;
         Ok(tiles)
@@ -167,6 +168,6 @@ impl Film for GpuTracer {
     }
 
     fn read(&mut self) -> Result<Vec<TileSums>, TracerError> {
-        self.with_film("fetching the picture", |film, _| film.read())
+        self.with_film("fetching the picture", |film, gpu| film.read(gpu))
     }
 }

@@ -8,6 +8,7 @@ mod info;
 mod job;
 mod memory;
 mod plan;
+mod pool;
 mod post;
 mod readback;
 mod resident;
@@ -92,11 +93,11 @@ impl GpuTracer {
         self.gpu.feeder.wait();
         self.gpu.launcher.compute_stream.synchronize().map_err(failed("tracing"))?;
         self.memory_needs.scene = Arc::downgrade(snapshot);
-        let mut device_scene = self.resident.update(snapshot);
+        let mut device_scene = self.resident.update(&mut self.gpu.uploader, snapshot);
         // Freeing the previous scene and the wave buffers may be enough to make it fit.
         if matches!(device_scene, Err(CudaError::OutOfMemory)) && self.waves.release() {
             self.resident = ResidentScene::default();
-            device_scene = self.resident.update(snapshot);
+            device_scene = self.resident.update(&mut self.gpu.uploader, snapshot);
         }
         device_scene.map_err(|error| self.describe_error("uploading the scene", error))
     }
@@ -129,7 +130,7 @@ impl GpuTracer {
         if std::mem::replace(&mut self.memory_needs.resources, bytes) < bytes {
             self.make_room(bytes)?;
         }
-        self.resident.update_resources(&job.resources, scene)?;
+        self.resident.update_resources(&mut self.gpu.uploader, &job.resources, scene)?;
         let Some(history) = job.resources.reservoir_history else { return Ok(()) };
         let next = &mut self.reservoirs[history.write_index()];
         if next.as_ref().is_none_or(|buffer| buffer.len() < needed) {

@@ -1,7 +1,8 @@
 //! A GPU's copy of the scene's arrays, updated by uploading only what has changed.
 
+use crate::gpu::Uploader;
+use crate::pool::{Block, Pool};
 use cust::error::{CudaError, CudaResult};
-use cust::memory::{DeviceBuffer, memcpy_htod};
 use std::any::Any;
 use std::collections::HashMap;
 use std::ops::Range;
@@ -13,59 +14,89 @@ use tandem_tiles::{Element, Memory, Slot};
 const BLOCK_BYTES: usize = 512;
 /// Changed ranges less than this far apart are merged: copying the gap takes less time than another call.
 const MAX_GAP_BYTES: usize = 32 << 10;
+/// So many arrays get allocations of their own, whose bounds a memory checker can see. Further ones are pooled.
+const UNPOOLED_ARRAYS: usize = 64;
 
-/// Arrays in the current context. No kernel may be running while they are changed.
+/// Arrays in the current context.
 #[derive(Default)]
-pub struct DeviceMemory(HashMap<Slot, DeviceArray>);
+pub struct DeviceMemory {
+    arrays: HashMap<Slot, DeviceArray>,
+    pool: Pool,
+}
 
 struct DeviceArray {
-    allocation: DeviceBuffer<u8>,
-    /// The `Arc<[T]>` that the allocation holds a copy of.
+    block: Block,
+    /// The `Arc<[T]>` that the block holds a copy of.
     host_copy: Box<dyn Any + Send>,
     is_in_use: bool,
 }
 
+/// A [`DeviceMemory`] that is being updated.
+pub struct Update<'a> {
+    memory: &'a mut DeviceMemory,
+    uploader: &'a mut Uploader,
+}
+
 impl DeviceMemory {
+    /// Has `bind` bind arrays, and queues their uploads. Kernels that are queued later see the new values.
+    pub fn update<T>(
+        &mut self,
+        uploader: &mut Uploader,
+        bind: impl FnOnce(&mut Update) -> CudaResult<T>,
+    ) -> CudaResult<T> {
+        let bound = bind(&mut Update { memory: self, uploader });
+        let flushed = uploader.flush();
+        bound.and_then(|bound| flushed.map(|()| bound))
+    }
+
     /// Frees the slots that were not used since the last call.
     pub fn free_unused(&mut self) {
-        self.0.retain(|_, array| std::mem::take(&mut array.is_in_use));
+        self.arrays.retain(|_, array| std::mem::take(&mut array.is_in_use));
     }
 
     /// Removes and returns the slot's array, or allocates a new one if that is too small or far too large.
     fn take_or_allocate(&mut self, slot: Slot, bytes: usize) -> CudaResult<DeviceArray> {
-        let capacity = match self.0.remove(&slot) {
-            Some(array) if (bytes..=4 * bytes).contains(&array.allocation.len()) => return Ok(array),
-            // An array that has changed size once is likely to do so again.
-            Some(_) => bytes + bytes / 4,
-            None => bytes,
+        let had_array = match self.arrays.remove(&slot) {
+            Some(array) if (bytes..=4 * bytes).contains(&array.block.len) => return Ok(array),
+            old => old.is_some(),
         };
-        // SAFETY: the empty `host_copy` marks all of it as not yet written.
-        let allocation = unsafe { DeviceBuffer::uninitialized(capacity)? };
-        Ok(DeviceArray { allocation, host_copy: Box::new(()), is_in_use: true })
+        let block = if had_array {
+            // An array that has changed size once is likely to do so again.
+            Block::separate(bytes + bytes / 4)?
+        } else if self.arrays.len() < UNPOOLED_ARRAYS {
+            Block::separate(bytes)?
+        } else {
+            self.pool.allocate(bytes)?
+        };
+        Ok(DeviceArray { block, host_copy: Box::new(()), is_in_use: true })
     }
 }
 
-impl Memory for DeviceMemory {
+impl Memory for Update<'_> {
     type Error = CudaError;
 
     unsafe fn bind<T: Element>(&mut self, slot: Slot, values: &Arc<[T]>) -> CudaResult<Buffer<'static, T>> {
         if values.is_empty() {
             return Ok(Buffer::EMPTY);
         }
-        let mut array = self.take_or_allocate(slot, size_of_val(&**values))?;
-        let address = array.allocation.as_device_ptr().as_raw();
+        let mut array = self.memory.take_or_allocate(slot, size_of_val(&**values))?;
+        let address = array.block.address();
         let old: &[T] = array.host_copy.downcast_ref::<Arc<[T]>>().map_or(&[], |old| old);
         if !std::ptr::eq(old, &**values) {
             for range in changed_ranges(old, values) {
                 let offset = range.start * size_of::<T>();
+                let padding = array.block.padding.filter(|_| offset == 0);
                 let range = &values[range];
-                // SAFETY: the allocation has room for all of the values, and no kernel is running.
-                unsafe { memcpy_htod(address + offset as u64, range.as_ptr().cast(), size_of_val(range))? };
+                // SAFETY: the block has room for all of the values. Its slot is not used again before the flush, and
+                // freeing memory waits for queued work.
+                unsafe {
+                    self.uploader.write(address + offset as u64, padding, range.as_ptr().cast(), size_of_val(range))?
+                };
             }
             array.host_copy = Box::new(values.clone());
         }
-        self.0.insert(slot, DeviceArray { is_in_use: true, ..array });
-        // SAFETY: the allocation, which CUDA aligns to 256 bytes, holds the values until the slot is used again.
+        self.memory.arrays.insert(slot, DeviceArray { is_in_use: true, ..array });
+        // SAFETY: the block, which is aligned to 256 bytes, holds the values until the slot is used again.
         Ok(unsafe { Buffer::new(address as *const T, values.len() as u32) })
     }
 }

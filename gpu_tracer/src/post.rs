@@ -24,9 +24,12 @@ pub struct PostBuffers {
 }
 
 impl GpuTracer {
-    fn with_post<T>(&mut self, work: impl FnOnce(&mut PostBuffers, &Gpu) -> CudaResult<T>) -> Result<T, TracerError> {
+    fn with_post<T>(
+        &mut self,
+        work: impl FnOnce(&mut PostBuffers, &mut Gpu) -> CudaResult<T>,
+    ) -> Result<T, TracerError> {
         let _guard = self.gpu.make_current();
-        work(&mut self.post, &self.gpu).map_err(|error| self.describe_error("post-processing", error))
+        work(&mut self.post, &mut self.gpu).map_err(|error| self.describe_error("post-processing", error))
     }
 }
 
@@ -58,7 +61,7 @@ impl PostDevice for GpuTracer {
 
     unsafe fn tone(&mut self, tone: &ToneData) -> Result<ToneMapper, TracerError> {
         // SAFETY: guaranteed by the caller.
-        self.with_post(|post, _| unsafe { tone.bind(&mut post.tone_tables) })
+        self.with_post(|post, gpu| post.tone_tables.update(&mut gpu.uploader, |memory| unsafe { tone.bind(memory) }))
     }
 
     unsafe fn run(&mut self, pass: &Pass, output: ImageRows) -> Result<(), TracerError> {

@@ -1,5 +1,6 @@
 //! The scene and its BVHs, resident in a GPU's memory.
 
+use crate::gpu::Uploader;
 use crate::memory::DeviceMemory;
 use cust::error::CudaResult;
 use std::convert::Infallible;
@@ -54,7 +55,7 @@ impl DeviceScene {
 
 impl ResidentScene {
     /// Uploads what has changed to the current context.
-    pub fn update(&mut self, snapshot: &Arc<Snapshot>) -> CudaResult<DeviceScene> {
+    pub fn update(&mut self, uploader: &mut Uploader, snapshot: &Arc<Snapshot>) -> CudaResult<DeviceScene> {
         if let Some((current, device_scene)) = &self.bound
             && current.as_ptr() == Arc::as_ptr(snapshot)
         {
@@ -62,17 +63,23 @@ impl ResidentScene {
         }
         self.bound = None;
         // SAFETY: the buffers can be reached only through `DeviceScene::kernel_arguments`.
-        let device_scene = unsafe { bind_scene(snapshot, &mut self.memory)? };
+        let device_scene = self.memory.update(uploader, |memory| unsafe { bind_scene(snapshot, memory) })?;
         self.memory.free_unused();
         self.bound = Some((Arc::downgrade(snapshot), device_scene));
         Ok(device_scene)
     }
 
     /// As `update`, for a job's resources, which are added to `device_scene`.
-    pub fn update_resources(&mut self, resources: &JobResourceData, device_scene: &mut DeviceScene) -> CudaResult<()> {
+    pub fn update_resources(
+        &mut self,
+        uploader: &mut Uploader,
+        resources: &JobResourceData,
+        device_scene: &mut DeviceScene,
+    ) -> CudaResult<()> {
         // Unused slots are not freed, since the next job's resources are about as large.
         // SAFETY: the buffers can be reached only through `DeviceScene::kernel_arguments`.
-        device_scene.scene.resources = unsafe { resources.bind(&mut self.resource_memory)? };
+        device_scene.scene.resources =
+            self.resource_memory.update(uploader, |memory| unsafe { resources.bind(memory) })?;
         Ok(())
     }
 }

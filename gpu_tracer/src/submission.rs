@@ -4,11 +4,11 @@
 //! queued in chunks, with two in flight: while the GPU works on one, the host learns whether the other left any path.
 
 use crate::film::accumulate;
-use crate::gpu::{Launcher, MirroredBuffer, order_streams};
+use crate::gpu::{Launcher, MirroredBuffer, make_sleeping_event, order_streams};
 use crate::plan::WavePlan;
 use crate::waves::WaveMemory;
 use cust::error::CudaResult;
-use cust::event::{Event, EventFlags};
+use cust::event::Event;
 use cust::memory::{AsyncCopyDestination, DeviceCopy, DeviceSlice};
 use std::ops::Range;
 use std::sync::Arc;
@@ -145,8 +145,7 @@ impl Submission {
         // SAFETY: guaranteed by the caller. The last copy into this slot was waited for when the chunk after it ended.
         unsafe { self.memory.path_count(bounce).async_copy_to(&mut *slot(chunks.count), stream)? };
         chunks.count += 1;
-        // Waiting for it sleeps rather than spins, which leaves the core to the CPU tracer.
-        let end = Event::new(EventFlags::BLOCKING_SYNC | EventFlags::DISABLE_TIMING)?;
+        let end = make_sleeping_event()?;
         end.record(stream)?;
         let Some(earlier) = chunks.latest.replace(end) else { return Ok(0) };
         earlier.synchronize()?;

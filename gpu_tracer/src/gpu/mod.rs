@@ -3,8 +3,10 @@
 mod compiler;
 mod feeder;
 mod kernel;
+mod uploader;
 
 pub use compiler::{GENERAL, is_compiling};
+pub use uploader::Uploader;
 
 use crate::error::{check, failed};
 use crate::{GpuInfo, Tuning};
@@ -24,6 +26,7 @@ use tandem_tiles::TracerError;
 
 pub struct Gpu {
     pub feeder: Feeder,
+    pub uploader: Uploader,
     compiler: Compiler,
     pub launcher: Launcher,
 }
@@ -61,11 +64,13 @@ impl Gpu {
         info.check_usable()?;
         let context = Arc::new(Context::new(info.device).map_err(failed("opening the GPU"))?);
         let stream = || Stream::new(StreamFlags::DEFAULT, None).map(Arc::new).map_err(failed("setting up the GPU"));
+        let compute_stream = stream()?;
         Ok(Self {
             feeder: Feeder::default(),
+            uploader: Uploader::new(&compute_stream),
             compiler: Compiler::new(ptx, tuning.specialisation, &context),
             launcher: Launcher {
-                compute_stream: stream()?,
+                compute_stream,
                 copy_stream: stream()?,
                 kernels: Kernels::new(),
                 multiprocessors: info.multiprocessors,
@@ -127,6 +132,11 @@ impl Launcher {
             sys::cuLaunchKernel(kernel.function, blocks, 1, 1, BLOCK_THREADS, 1, 1, 0, stream, arguments, null_mut())
         })
     }
+}
+
+/// Waiting for it sleeps rather than spins, which leaves the core to the CPU tracer.
+pub fn make_sleeping_event() -> CudaResult<Event> {
+    Event::new(EventFlags::BLOCKING_SYNC | EventFlags::DISABLE_TIMING)
 }
 
 /// Makes future work on `later` wait for the work queued so far on `earlier`.
