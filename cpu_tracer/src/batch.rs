@@ -316,7 +316,7 @@ impl Batch {
                 let is_opaque =
                     !scene.instances.get(triangle.instance).has(Instance::CUTOUTS | Instance::EMISSION_MAPS);
                 *lane_triangle = triangle;
-                vectorised |= u64::from(is_opaque & !path.may_absorb(&bsdf)) << lane;
+                vectorised |= u64::from(is_opaque & !path.may_attenuate_light(scene, &bsdf)) << lane;
             }
         }
         if vectorised != 0 {
@@ -358,9 +358,10 @@ impl Batch {
         }
         let points = scene.lights.sky.sample_points(&scene.textures, &randoms, lanes.count_ones() as usize);
         for (lane, point) in set_bits(lanes).zip(&points) {
-            let light = self.light_picks.get(lane).sample_sky_at(&scene.lights.sky, &scene.textures, *point);
+            let pick = self.light_picks.get(lane);
+            let light = pick.sample_sky_at(&scene.lights.sky, &scene.textures, *point);
             let vertex = self.vertex(lane, self.bsdfs.get(lane));
-            self.light_samples.set(lane, self.paths.get(lane).attenuate_light(scene, &vertex, light));
+            self.light_samples.set(lane, self.paths.get(lane).attenuate_light(scene, &vertex, &pick, light));
         }
     }
 

@@ -1,7 +1,8 @@
 //! The caustic photon map: light that small, bright lights send by way of mirrors and glass.
 //!
 //! A *caster* is a BSDF that has only sharp lobes, and a *receiver* is any other. Photons carry the paths `light,
-//! caster+, receiver` of the lights that the map [covers](PhotonMap::covers), and the path tracer drops just those.
+//! caster+, receiver` of the lights that the map [covers](PhotonMap::covers), and the path tracer drops just those. The
+//! exception is light that a metal [reflects by the tail](crate::material::Bsdf::reflects_by_tail) of its lobe.
 //!
 //! Each photon is splatted over a disc of its own. Every pass of samples has a new map with smaller discs, so the image
 //! converges: Knaus and Zwicker, "Progressive Photon Mapping: A Probabilistic Approach" (2011).
@@ -91,7 +92,7 @@ pub struct PhotonSample {
 pub struct PhotonQuery {
     pub position: Vec3,
     pub normal: Vec3,
-    /// 1 if light that arrives from behind counts too, or else 0.
+    /// 1 if light that arrives from behind counts too, or else 0. A `bool` would not fill a SIMD lane.
     pub is_two_sided: u32,
     pub max_bounces: u32,
     pub roulette: PhotonRoulette,

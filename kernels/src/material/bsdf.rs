@@ -142,6 +142,20 @@ impl Bsdf {
         }
     }
 
+    /// Whether it is a metal that casts caustics, and reflects between these directions by the tail of its lobe. Such light
+    /// spreads too thinly for photons, and light sampling finds it well.
+    #[inline(always)]
+    pub fn reflects_by_tail(&self, normal: Vec3, wo: Vec3, wi: Vec3) -> bool {
+        let ggx = match self {
+            Self::Metal(metal) if Feature::Metal.is_on() => metal.ggx,
+            Self::Principled(principled) if Feature::Principled.is_on() => principled.ggx,
+            _ => return false,
+        };
+        let half = wo + wi;
+        let across = cross(half, normal);
+        self.casts_caustics() & ggx.is_in_tail(div(dot(across, across), dot(half, half)))
+    }
+
     /// Whether paths are guided at it: it is opaque, and diffuse or rough. The guiding field ignores `wo`, so at a narrow
     /// lobe alone it would add noise.
     #[inline(always)]

@@ -10,6 +10,8 @@ use core::f32::consts::PI;
 const MAX_SHARP_ALPHA: f32 = 0.1;
 /// Up to this alpha, light sampling at the lobe would make fireflies on the surfaces around it.
 const MAX_CASTER_ALPHA: f32 = 0.0401;
+/// Where the distribution of normals is below this, a lobe is about as flat as a diffuse one.
+const MAX_TAIL_DISTRIBUTION: f32 = 4.0;
 /// A BSDF that has no delta case clamps alpha to this. A narrower lobe looks no sharper.
 const MIN_ALPHA: f32 = 1e-3;
 /// The alpha along the grain of a smooth surface with full anisotropy.
@@ -75,6 +77,15 @@ impl Ggx {
     #[inline(always)]
     pub(crate) fn casts_caustics(self) -> bool {
         self.alpha <= MAX_CASTER_ALPHA
+    }
+
+    /// Whether a microfacet normal with this squared sine is in the lobe's tail. It takes `D = alpha^2 / (pi (alpha^2 +
+    /// sin^2)^2)`, which holds for a narrow lobe.
+    #[inline(always)]
+    pub(super) fn is_in_tail(self, sin2: f32) -> bool {
+        let alpha2 = self.alpha * self.alpha;
+        let width2 = alpha2 + sin2;
+        !self.is_smooth() & (alpha2 < MAX_TAIL_DISTRIBUTION * PI * width2 * width2)
     }
 
     /// The alpha, or 0 with single scattering. The share of multiple scattering grows with it.

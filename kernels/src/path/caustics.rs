@@ -20,11 +20,12 @@ const MAX_BLUR_ALPHA: f32 = 0.2;
 
 impl Path {
     /// Which photons the latest vertex counts. What reaches the camera by way of a rough bounce is blurred anyway, so only
-    /// bright caustics are always looked up there. Murky glass has no other vertex to be lit at.
+    /// bright caustics are always looked up there. A path in murky glass gets all its light where it
+    /// leaves, so that counts as a first hit.
     #[inline(always)]
     pub fn photon_roulette(&self, settings: &PhotonSettings) -> PhotonRoulette {
-        let is_seen = !self.has_any(AFTER_DIFFUSE) | (Feature::Media.is_on() && self.has_any(AFTER_MURKY_GLASS));
-        let rate = if is_seen { 1.0 } else { settings.indirect_rate * max_component(self.throughput) };
+        let is_direct = !self.has_any(AFTER_DIFFUSE) | (Feature::Media.is_on() && self.has_any(AFTER_MURKY_GLASS));
+        let rate = if is_direct { 1.0 } else { settings.indirect_rate * max_component(self.throughput) };
         let min_brightness = div(self.sampler.get_1d(self.bounce() | PHOTON_DIMENSION), rate);
         PhotonRoulette { rate, min_brightness: if self.has_any(AT_CASTER) { f32::INFINITY } else { min_brightness } }
     }

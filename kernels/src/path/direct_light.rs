@@ -148,35 +148,39 @@ impl Path {
             return None;
         }
         let context = LightSampleContext { position: vertex.surface.position, bsdf_proxy: vertex.bsdf_proxy(self) };
-        let pick = scene.lights.pick(&context, vertex.samples.light)?;
-        let is_covered = || scene.resources.photons.covers(scene.lights.all.get(pick.light).0.nominal_radiance());
-        (!(self.is_caustic(scene) && is_covered())).then_some(pick)
+        scene.lights.pick(&context, vertex.samples.light)
     }
 
-    /// Whether the shadow ray may pass through an absorbing medium. If not, `sample_light` returns the light's sample
-    /// unchanged.
+    /// Whether [`Self::attenuate_light`] may change a light's sample.
     #[inline(always)]
-    pub fn may_absorb(&self, bsdf: &Bsdf) -> bool {
-        bsdf.flags().contains(BsdfFlags::TRANSMISSION) | !self.media.is_air()
+    pub fn may_attenuate_light(&self, scene: &Scene, bsdf: &Bsdf) -> bool {
+        bsdf.flags().contains(BsdfFlags::TRANSMISSION) | !self.media.is_air() | self.is_caustic(scene)
     }
 
     /// Samples a point on the picked light, and attenuates it by the medium that the shadow ray starts in.
     #[inline(always)]
     pub fn sample_light(&self, scene: &Scene, vertex: &PathVertex, pick: &LightPick) -> LightSample {
         let Some(light) = sample_picked_light(scene, pick, vertex.surface.position) else { return LightSample::NONE };
-        self.attenuate_light(scene, vertex, light)
+        self.attenuate_light(scene, vertex, pick, light)
     }
 
     /// The second half of [`Self::sample_light`]. It also drops the light that photons bring.
     #[inline(always)]
-    pub fn attenuate_light(&self, scene: &Scene, vertex: &PathVertex, light: LightSample) -> LightSample {
+    pub fn attenuate_light(
+        &self,
+        scene: &Scene,
+        vertex: &PathVertex,
+        pick: &LightPick,
+        light: LightSample,
+    ) -> LightSample {
         let from = vertex.surface.position;
-        // `pick_light` cannot tell this for the sky, whose radiance depends on the direction.
-        if self.is_caustic(scene)
-            && light.is_distant()
-            && scene.resources.photons.covers(luminance(light.value) * light.pdf)
-        {
-            return LightSample::NONE;
+        if self.is_caustic(scene) && !vertex.reflects_by_tail(self, light.direction) {
+            // The sky's radiance depends on the direction.
+            let nominal = scene.lights.all.get(pick.light).0.nominal_radiance();
+            let sampled = if light.is_distant() { luminance(light.value) * light.pdf } else { 0.0 };
+            if scene.resources.photons.covers(nominal) | scene.resources.photons.covers(sampled) {
+                return LightSample::NONE;
+            }
         }
         let media = self.media_after(vertex, dot(light.direction, vertex.surface.normal) < 0.0);
         let distance = if light.is_distant() { f32::MAX } else { dot(light.end - from, light.direction) };

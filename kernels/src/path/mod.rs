@@ -180,6 +180,12 @@ impl PathVertex {
         }
     }
 
+    /// See [`Bsdf::reflects_by_tail`].
+    #[inline(always)]
+    fn reflects_by_tail(&self, path: &Path, direction: Vec3) -> bool {
+        Feature::Caustics.is_on() && self.bsdf.reflects_by_tail(self.surface.shading_normal, -path.direction, direction)
+    }
+
     /// Positive if the BSDF takes `wi` as reflected, and negative if as transmitted.
     #[inline(always)]
     fn side(&self, wi: Vec3) -> f32 {

@@ -42,8 +42,11 @@ impl Path {
     /// Whether a particle's hit on `material` is where a path may leave murky glass, and so gather photons.
     #[inline(always)]
     pub(super) fn is_at_murky_exit(&self, scene: &Scene, hit: &Hit, material: u32) -> bool {
+        let record = || scene.materials.get(material);
+        // Glass with no priority always borders on air.
         scene.has_murky_glass()
-            && scene.materials.get(material).has_medium()
+            && record().has_medium()
+            && (self.media.is_air() || record().medium.priority == 0)
             && self.is_in_front(scene, hit, &LocalInteraction::from_hit(scene, hit, self.origin, self.direction).0)
     }
 

@@ -220,6 +220,7 @@ impl Path {
         let is_transmitted = sample.side < 0.0;
         let mut weight = sample.weight;
         if is_photon {
+            weight *= f32::from(!vertex.reflects_by_tail(self, sample.direction));
             let cosines = |normal: Vec3| [dot(self.direction, normal).abs(), dot(sample.direction, normal).abs()];
             let [shading_in, shading_out] = cosines(vertex.surface.shading_normal);
             let [geometric_in, geometric_out] = cosines(vertex.surface.normal);

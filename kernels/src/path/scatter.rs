@@ -1,6 +1,6 @@
 //! Sampling the next direction, from the BSDF or the guiding field, and Russian roulette.
 
-use super::flags::{AT_GLOSSY, REFLECTED};
+use super::flags::{AT_CASTER, AT_GLOSSY, HAS_RECEIVER, REFLECTED};
 use super::{Path, PathVertex};
 use crate::features::Feature;
 use crate::guiding::{self, GuidingKey, TABLE_SIZE};
@@ -163,6 +163,9 @@ impl Path {
             let is_glossy = !vertex.bsdf.flags().contains(BsdfFlags::DIFFUSE);
             self.bounce_and_flags = self.bounce_and_flags & !AT_GLOSSY | if is_glossy { AT_GLOSSY } else { 0 };
         }
+        // No photon comes this way, so the path must find the lights by itself.
+        self.bounce_and_flags &=
+            if vertex.reflects_by_tail(self, direction) { !(HAS_RECEIVER | AT_CASTER) } else { !0 };
         self.pdf = if vertex.samples.bsdf_mis > 0.0 { bsdf_pdf } else { 0.0 };
         self.bsdf_proxy = vertex.bsdf_proxy(self);
         self.origin = vertex.surface.spawn_origin(side < 0.0);

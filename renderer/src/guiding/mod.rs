@@ -23,20 +23,27 @@ const IMAGE_PATHS_PER_TRAINING_PATH: u64 = 12;
 /// Samples per training pixel in a round. With fewer the field is too noisy to help, and more take too much memory.
 const MIN_SAMPLES: u32 = 32;
 const MAX_SAMPLES: u32 = 96;
-/// Sets the number of rounds. It is a smaller share, because training stays on the CPU however fast the GPUs are.
-const IMAGE_PATHS_PER_PATH_OF_ALL_ROUNDS: u64 = 64;
+/// Further rounds are added up to the image's paths over this. It is a smaller share,
+/// because training stays on the CPU however fast the GPUs are.
+const LONG_TRAINING_DIVISOR: u64 = 64;
 const MAX_ROUNDS: u64 = 16;
 /// A view that stays longer than expected is trained again, once it is worth this many times the training.
 const RETRAINING_RATIO: u32 = 3;
+/// Guiding costs more than it saves unless the relative variance per sample reaches one of these: that of scattered
+/// light, or that of all light.
+const MIN_SCATTERED_VARIANCE: f32 = 0.35;
+const MIN_VARIANCE: f32 = 2.0;
+/// Less will do where scattered light has this share of the variance, as in a closed room.
+const ROOM_SCATTERED_SHARE: f32 = 0.55;
+const MIN_ROOM_SCATTERED_VARIANCE: f32 = 0.2;
 
 /// The fit squares radiance, which must not overflow or underflow an `f32`.
 const VALID_BRIGHTNESS: Range<f32> = 1e-12..1e12;
 
-/// Guiding costs more than it saves unless the relative variance per sample is high: that of scattered light, or that of
-/// all light. Less will do where scattered light makes most of it, as in a closed room.
 fn repays_guiding(&ImageStats { variance, scattered_variance, .. }: &ImageStats) -> bool {
-    let is_mostly_scattered = scattered_variance >= 0.55 * variance;
-    scattered_variance >= if is_mostly_scattered { 0.2 } else { 0.35 } || variance >= 2.0
+    let is_like_room = scattered_variance >= ROOM_SCATTERED_SHARE * variance;
+    let min_scattered_variance = if is_like_room { MIN_ROOM_SCATTERED_VARIANCE } else { MIN_SCATTERED_VARIANCE };
+    scattered_variance >= min_scattered_variance || variance >= MIN_VARIANCE
 }
 
 /// The first quarter of the first round gives a coarse field, which guides the rest of it. Each further round is guided by
@@ -60,7 +67,7 @@ impl GuidingTrainer {
         let paths_per_training_pixel =
             frame.pixel_count() as u64 * u64::from(expected_samples) / training::PIXELS as u64;
         let samples = (paths_per_training_pixel / IMAGE_PATHS_PER_TRAINING_PATH).min(MAX_SAMPLES.into()) as u32;
-        let rounds = paths_per_training_pixel / IMAGE_PATHS_PER_PATH_OF_ALL_ROUNDS / u64::from(MAX_SAMPLES);
+        let rounds = paths_per_training_pixel / LONG_TRAINING_DIVISOR / u64::from(MAX_SAMPLES);
         (2 * samples >= MIN_SAMPLES && frame.max_bounces > 0 && frame.mode == Mode::Paths)
             .then(|| Self::new(frame, samples.max(MIN_SAMPLES), rounds.clamp(1, MAX_ROUNDS) as u32))
     }

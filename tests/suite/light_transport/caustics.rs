@@ -112,6 +112,20 @@ fn photons_and_paths_agree_where_both_can_find_the_light() {
 }
 
 #[test]
+fn the_faint_glow_of_an_endless_satin_floor_is_even() {
+    // The sun's reflection heads away from the board, which gets only the tail of the lobe.
+    let scene = r#"Scene(camera: (position: (0, 3, 4), look_at: (0, 3, 0), fov: 20), render: (size: (32, 32), spp: 256),
+        materials: {"metal": Metal(name: Aluminium, roughness: 0.2)},
+        nodes: [(shape: Plane, material: "metal"), (shape: Box(size: (3, 2, 0.1)), position: (0, 3, 0))],
+        lights: [Sun(direction: (0, -1, 0.6), irradiance: (3, 3, 3), size: 5)])"#;
+    let folder = TestDir::with(&[("a.ron", scene.as_bytes())]);
+    let expected = mean(&folder.render("a.ron --caustics=off"));
+    for rows in folder.render("a.ron").chunks(32 * 8) {
+        assert_within(0.1, mean(rows), expected);
+    }
+}
+
+#[test]
 fn photon_maps_depend_on_neither_threads_nor_batches() {
     let ball = r#"(shape: Sphere(radius: 0.1), material: "glass", position: (0, 0.4, 0))"#;
     let first = floor("", ball, SUN, "--threads 1");

@@ -1,6 +1,6 @@
 //! Packet traversal for coherent rays, such as camera rays. A frustum around the whole packet culls and orders a node's
 //! children, and each child that is left is tested against the rays themselves. From a pinhole camera
-//! the frustum is tight, so only leaves are.
+//! the frustum is tight, so only leaves are tested against the rays.
 
 use super::ray_packet::{PACKET_SIZE, RayPacket};
 use super::simd::{Key, key_of};

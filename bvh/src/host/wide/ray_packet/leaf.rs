@@ -10,6 +10,9 @@ use wide::f32x4;
 /// Set in the rank of a hit on a front face.
 const FRONT_RANK: u32 = 1 << 30;
 
+/// In a mask with four bits for each group, the bit of each group's first triangle.
+const FIRST_TRIANGLES: u64 = 0x1111_1111_1111_1111;
+
 /// A leaf's coordinates by permuted axis, vertex and triangle. If the rays share an origin, they are relative to that.
 type Coordinates = [[[f32; 4]; 3]; 3];
 
@@ -78,7 +81,7 @@ impl RayPacket {
             }
             pairs |= triangles << (4 * group);
         }
-        pairs &= 0x1111_1111 * ((1 << leaf.len()) - 1);
+        pairs &= FIRST_TRIANGLES * ((1 << leaf.len()) - 1);
 
         let mut found = 0;
         for pair in set_bits(pairs) {
