@@ -122,8 +122,9 @@ class Cuda(unittest.TestCase):
 
     def test_many_small_meshes_share_their_allocations_and_their_copies(self):
         nodes = ", ".join(
-            f'(shape: Quad(cells: ({1 + index % 25}, {1 + index // 25})), material: "{index % 3}", position: ({index % 25}, 0, {index // 25}))'
-            for index in range(500)
+            f'(shape: Quad(cells: ({1 + x}, {1 + z})), material: "{(x + z) % 3}", position: ({x}, 0, {z}))'
+            for x in range(25)
+            for z in range(20)
         )
         materials = ", ".join(f'"{index}": Emissive(radiance: ({index}, 1, 0))' for index in range(3))
         with tempfile.TemporaryDirectory() as folder:
