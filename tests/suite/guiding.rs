@@ -117,7 +117,7 @@ fn a_long_render_trains_in_several_rounds_and_stays_unbiased() {
     let scene = spot_scene(1.0, "").replace("Glass()", "Diffuse()");
     let reference = render(Device::Cpu, 2, Some(&scene), &scene, 2048).0;
     let [(short, short_rays), (long, long_rays)] = [2000, 150_000]
-        .map(|expected| render_with(InstructionSet::detect(), Device::Cpu, 2, Some((&scene, expected)), &scene, 64));
+        .map(|expected| render_with(InstructionSet::detect(), Device::Cpu, 2, Some((&scene, expected)), &scene, 256));
     assert!(long_rays > 8 * short_rays, "{long_rays} {short_rays}");
     // One round learns all there is to so simple a scene. The others must keep that.
     assert!(squared_error(&long, &reference) < 1.25 * squared_error(&short, &reference));
