@@ -10,7 +10,7 @@ use core::f32::consts::PI;
 const MAX_SHARP_ALPHA: f32 = 0.1;
 /// Up to this alpha, light sampling at the lobe would make fireflies on the surfaces around it.
 const MAX_CASTER_ALPHA: f32 = 0.0401;
-/// Where the distribution of normals is below this, a lobe is about as flat as a diffuse one.
+/// A lobe's tail is where the GGX distribution `D` is below this value. It is about as flat as a diffuse lobe.
 const MAX_TAIL_DISTRIBUTION: f32 = 4.0;
 /// A BSDF that has no delta case clamps alpha to this. A narrower lobe looks no sharper.
 const MIN_ALPHA: f32 = 1e-3;

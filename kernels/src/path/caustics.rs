@@ -20,8 +20,8 @@ const MAX_BLUR_ALPHA: f32 = 0.2;
 
 impl Path {
     /// Which photons the latest vertex counts. What reaches the camera by way of a rough bounce is blurred anyway, so only
-    /// bright caustics are always looked up there. A path in murky glass gets all its light where it
-    /// leaves, so that counts as a first hit.
+    /// bright caustics are always looked up there. A path in murky glass gets all its light where it leaves,
+    /// so that counts as a first hit.
     #[inline(always)]
     pub fn photon_roulette(&self, settings: &PhotonSettings) -> PhotonRoulette {
         let is_direct = !self.has_any(AFTER_DIFFUSE) | (Feature::Media.is_on() && self.has_any(AFTER_MURKY_GLASS));

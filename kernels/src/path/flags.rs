@@ -24,9 +24,9 @@ pub(super) const DISPERSED: u32 = 1 << 27;
 pub(super) const AT_GLOSSY: u32 = 1 << 26;
 /// The path has scattered in a medium.
 pub(super) const AFTER_MEDIUM: u32 = 1 << 25;
-/// It has scattered inside glass, and has yet to [leave that](super::murky_glass).
+/// The path has scattered in a medium inside glass, and has not yet [left the glass](super::murky_glass).
 pub(super) const AFTER_MURKY_GLASS: u32 = 1 << 24;
-/// One of its rays so far left a [diffuse](DIFFUSE_PDF_THRESHOLD) bounce.
+/// The path has had a [diffuse](DIFFUSE_PDF_THRESHOLD) bounce.
 pub(super) const AFTER_DIFFUSE: u32 = 1 << 23;
 const ALL_FLAGS: u32 = AFTER_DIFFUSE
     | AFTER_MURKY_GLASS
