@@ -217,7 +217,6 @@ impl Tracer for GpuTracer {
             .map_err(|error| self.describe_error(OPERATION, error))?;
         let is_long = submission.is_long();
         let run = move || {
-            let submission = &submission;
             let _guard = ContextGuard::make_current(&submission.launcher.context);
             // SAFETY: the plan and the buffers were made for this job. Whatever changes or frees the scene or the buffers
             // first waits for the feeder and the kernels.

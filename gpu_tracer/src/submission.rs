@@ -43,7 +43,7 @@ pub struct WaveTask {
     pub sums: u64,
     /// Whether it has the first samples of its tiles.
     pub overwrites: bool,
-    /// Of the sums, if it has the last samples of tiles that go to the host.
+    /// Copies the sums to the host. Only the last wave of each range of tiles has one, and none does with a device film.
     pub download: Option<Download<f32>>,
 }
 

@@ -26,7 +26,8 @@ pub use device::{Committer, DeviceChoice, Devices, Hardware, HostContext, MultiD
 pub use error::{Error, Notify};
 pub use film::AovSet;
 pub use interactive::{
-    DisplayImage, FramePacing, FrameRequest, FrameTimes, InteractiveSession, Timings, TimingsSummary, resize_nearest,
+    DisplayImage, FramePacing, FrameRequest, FrameTimes, InteractiveSession, Timings, TimingsSummary, nearest_index,
+    resize_nearest,
 };
 pub use irradiance_cache::{MIN_PROBE_COVERAGE, probe_inverse_radius};
 pub use offline::{

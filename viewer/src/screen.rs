@@ -8,6 +8,7 @@ use egui::{ClippedPrimitive, Context, RawInput, Rect, TexturesDelta, Ui, Viewpor
 use egui_software_backend::{BufferMutRef, ColorFieldOrder, EguiSoftwareRender};
 use minifb::{ScaleMode, Window, WindowOptions};
 use std::time::{Duration, Instant};
+use tandem_renderer::nearest_index;
 
 /// A window may always be this large. It may be larger only on a larger screen, since that would just waste memory.
 const ALWAYS_ALLOWED_SIZE: [u32; 2] = [2560, 1600];
@@ -195,13 +196,12 @@ impl Screen {
 /// a large window does not fit in the cache.
 fn stretch<'a>(image: &[u32], size: [u32; 2], rows: impl Iterator<Item = &'a mut [u32]>, [width, height]: [usize; 2]) {
     let [image_width, image_height] = size.map(|side| side as usize);
-    let nearest = |index: usize, len: usize, image_len: usize| (2 * index + 1) * image_len / (2 * len);
-    let columns = Vec::from_iter((0..width).map(|x| nearest(x, width, image_width)));
+    let columns = Vec::from_iter((0..width).map(|x| nearest_index(x, width, image_width)));
     let mut stretched = vec![0; width];
     let mut stretched_y = None;
     let mut is_transparent = false;
     for (y, row) in rows.enumerate() {
-        let image_y = nearest(y, height, image_height);
+        let image_y = nearest_index(y, height, image_height);
         let Some(source) = image.get(image_y * image_width..(image_y + 1) * image_width) else { return };
         if stretched_y.replace(image_y) != Some(image_y) {
             // The top byte of a pixel is its transparency.

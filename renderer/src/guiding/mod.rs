@@ -23,8 +23,8 @@ const IMAGE_PATHS_PER_TRAINING_PATH: u64 = 12;
 /// Samples per training pixel in a round. With fewer the field is too noisy to help, and more take too much memory.
 const MIN_SAMPLES: u32 = 32;
 const MAX_SAMPLES: u32 = 96;
-/// Further rounds are added up to the image's paths over this. It is a smaller share,
-/// because training stays on the CPU however fast the GPUs are.
+/// A long render adds rounds until they have `1 / LONG_TRAINING_DIVISOR` of the image's paths. That share is smaller than
+/// the first round's, because training stays on the CPU however fast the GPUs are.
 const LONG_TRAINING_DIVISOR: u64 = 64;
 const MAX_ROUNDS: u64 = 16;
 /// A view that stays longer than expected is trained again, once it is worth this many times the training.
@@ -72,7 +72,7 @@ impl GuidingTrainer {
             .then(|| Self::new(frame, samples.max(MIN_SAMPLES), rounds.clamp(1, MAX_ROUNDS) as u32))
     }
 
-    pub fn new(frame: &Frame, samples: u32, rounds: u32) -> Self {
+    fn new(frame: &Frame, samples: u32, rounds: u32) -> Self {
         Self {
             training: TrainingPass::new(frame),
             samples,

@@ -89,6 +89,12 @@ impl FrameTimes {
     }
 }
 
+/// The pixel of a row of `from_len` that is nearest to pixel `index` of a row of `to_len`.
+#[inline]
+pub fn nearest_index(index: usize, to_len: usize, from_len: usize) -> usize {
+    ((2 * index as u64 + 1) * from_len as u64 / (2 * to_len as u64)) as usize
+}
+
 /// Resamples `from` into `to` with a nearest-neighbour filter.
 pub fn resize_nearest<P: Copy, Q: Copy>(
     from: &[P],
@@ -105,13 +111,10 @@ pub fn resize_nearest<P: Copy, Q: Copy>(
     }
     let [from_width, from_height] = from_size.map(|side| side as usize);
     let [width, height] = to_size.map(|side| side as usize);
-    let nearest = |index: usize, to_len: usize, from_len: usize| {
-        ((2 * index as u64 + 1) * from_len as u64 / (2 * to_len as u64)) as usize
-    };
-    let columns: Vec<_> = (0..width).map(|x| nearest(x, width, from_width)).collect();
+    let columns: Vec<_> = (0..width).map(|x| nearest_index(x, width, from_width)).collect();
     for y in 0..height {
-        let row = nearest(y, height, from_height);
-        if y > 0 && row == nearest(y - 1, height, from_height) {
+        let row = nearest_index(y, height, from_height);
+        if y > 0 && row == nearest_index(y - 1, height, from_height) {
             to.copy_within((y - 1) * width..y * width, y * width);
         } else {
             let source = &from[row * from_width..][..from_width];

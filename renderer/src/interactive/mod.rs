@@ -9,7 +9,7 @@ mod restir;
 mod session;
 mod timings;
 
-pub use display_image::{DisplayImage, FrameTimes, resize_nearest};
+pub use display_image::{DisplayImage, FrameTimes, nearest_index, resize_nearest};
 pub use session::InteractiveSession;
 pub use timings::{Timings, TimingsSummary};
 
