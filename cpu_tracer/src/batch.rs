@@ -11,7 +11,8 @@ use tandem_kernels::frame::{Frame, Mode, PixelFilter, TILE_PIXELS};
 use tandem_kernels::guiding::{GuidingCell, KdNode, LEAF_FLAG};
 use tandem_kernels::instance::{Instance, InstanceTransform};
 use tandem_kernels::light::{Light, LightKind, LightPick, LightSample, TriangleLight};
-use tandem_kernels::material::{Bsdf, BsdfVisitor, Bxdf};
+use tandem_kernels::material::{Bsdf, BsdfVisitor, Bxdf, Layered};
+use tandem_kernels::material_inputs::TangentMaps;
 use tandem_kernels::path::{BounceSamples, GuidingRecord, Path, PathVertex, ScatterSample, ShadowRay, add_radiance};
 use tandem_kernels::photon_map::{PhotonGather, PhotonRoulette};
 use tandem_kernels::surface::{LocalInteraction, SurfaceInteraction};
@@ -27,6 +28,9 @@ pub struct Batch {
     indices: [usize; LANES],
     pub paths: soa!(Path),
     interactions: soa!(LocalInteraction),
+    /// A lane's are stale unless it is in `lanes_with_maps`.
+    tangent_maps: soa!(TangentMaps),
+    lanes_with_maps: u64,
     transforms: soa!(InstanceTransform),
     bsdfs: soa!(Bsdf),
     surfaces: soa!(SurfaceInteraction),
@@ -47,34 +51,49 @@ pub struct Batch {
     pub scatter_records: soa!(GuidingRecord),
 }
 
-/// Runs [`Batch::scatter`] compiled for one type of BSDF, so that its loops do not branch on the type.
-struct Scatter<'a, S> {
+/// The steps that are compiled for each type of BSDF, so that their loops do not branch on the type.
+#[derive(Clone, Copy)]
+enum Step {
+    FavourDistantLights,
+    Scatter,
+}
+
+struct StepVisitor<'a, S> {
+    step: Step,
     batch: &'a mut Batch,
     simd: S,
     host: &'a HostScene,
     frame: &'a Frame,
 }
 
-impl<S: Simd> BsdfVisitor for Scatter<'_, S> {
+impl<S: Simd> BsdfVisitor for StepVisitor<'_, S> {
     #[inline(always)]
     fn visit<B: Pod + Into<Bsdf>>(self) {
         const { assert!(align_of::<Bsdf>() == 4 && size_of::<B>() < size_of::<Bsdf>()) };
-        let Self { batch, simd, host, frame } = self;
-        simd.run(
+        let Self { step, batch, simd, host, frame } = self;
+        // SAFETY: `Bsdf` is `repr(C, u32)` and aligned to a word, so a variant's field starts at word 1. Each lane is
+        // either still zero or holds the batch's one kind, which is `B`.
+        let bsdf = inlined(
             #[inline(always)]
-            || {
-                batch.scatter(
-                    simd,
-                    host,
-                    frame,
-                    // SAFETY: `Bsdf` is `repr(C, u32)` and aligned to a word, so a variant's field starts at word 1.
-                    // Each lane is either still zero or holds the batch's one kind, which is `B`.
-                    #[inline(always)]
-                    |batch, lane| unsafe { batch.bsdfs.get_field::<B>(lane, 1) }.into(),
-                )
-            },
+            |batch, lane| unsafe { batch.bsdfs.get_field::<B>(lane, 1) }.into(),
         );
+        match step {
+            Step::FavourDistantLights => simd.run(
+                #[inline(always)]
+                || batch.favour_distant_lights(simd, host, bsdf),
+            ),
+            Step::Scatter => simd.run(
+                #[inline(always)]
+                || batch.scatter(simd, host, frame, bsdf),
+            ),
+        }
     }
+}
+
+/// Only a closure that is an argument can have an attribute.
+#[inline(always)]
+fn inlined<F: Fn(&Batch, usize) -> Bsdf>(closure: F) -> F {
+    closure
 }
 
 /// Gathers each word's top bit into a mask.
@@ -116,6 +135,13 @@ impl Batch {
         );
     }
 
+    /// Gives the next path that is added its deferred maps.
+    #[inline(always)]
+    pub fn defer(&mut self, maps: &TangentMaps) {
+        self.tangent_maps.set(self.len % LANES, *maps);
+        self.lanes_with_maps |= 1 << (self.len % LANES);
+    }
+
     /// Adds a path. All paths that a batch is ever given must have the same kind of BSDF.
     #[inline(always)]
     pub fn add(&mut self, index: usize, interaction: LocalInteraction, bsdf: &Bsdf) {
@@ -137,6 +163,10 @@ impl Batch {
             #[inline(always)]
             || self.prepare(simd, host, frame, paths),
         );
+        let bsdf = self.bsdfs.get(0);
+        if host.scene().lights.distant_clusters.has_choice() && !frame.uses_fast_modes() {
+            bsdf.visit_type(StepVisitor { step: Step::FavourDistantLights, batch: self, simd, host, frame });
+        }
         // ReSTIR applies only at first hits, which come in batches of their own.
         if frame.uses_fast_modes() && (frame.mode != Mode::Paths || self.paths.get(0).is_at_first_hit()) {
             simd.run(
@@ -156,8 +186,7 @@ impl Batch {
                 || self.gather_caustics(simd, host, frame),
             );
         }
-        let bsdf = self.bsdfs.get(0);
-        bsdf.visit_type(Scatter { batch: self, simd, host, frame });
+        bsdf.visit_type(StepVisitor { step: Step::Scatter, batch: self, simd, host, frame });
         if frame.has(Frame::SPLIT) {
             for_each_lane(simd, self.len, |lane| {
                 self.shadow_rays.set(lane, self.paths.get(lane).route_direct(self.shadow_rays.get(lane)))
@@ -243,6 +272,12 @@ impl Batch {
         self.paths.load(self.len, |lane| &paths[self.indices[lane]]);
         self.transforms
             .load(self.len, |lane| &host.snapshot.instances[paths[self.indices[lane]].instance() as usize].transform);
+        if self.lanes_with_maps != 0 {
+            simd.run(
+                #[inline(always)]
+                || self.apply_tangent_maps(simd),
+            );
+        }
         for_each_lane(
             simd,
             self.len,
@@ -279,6 +314,56 @@ impl Batch {
         } else {
             for_each_lane(simd, self.len, |lane| self.cells.set(lane, GuidingCell::NONE));
         }
+    }
+
+    /// Perturbs the normals, and orients the anisotropy, of the lanes with deferred maps.
+    #[inline(always)]
+    fn apply_tangent_maps(&mut self, simd: impl Simd) {
+        for lane in set_bits(self.active_mask() & !std::mem::take(&mut self.lanes_with_maps)) {
+            // SAFETY: `TangentMaps` is plain data.
+            unsafe { self.tangent_maps.set_prefix(lane, &TangentMaps::zeroed(), 1) };
+        }
+        if matches!(self.bsdfs.get(0), Bsdf::Layered(_)) {
+            self.resolve_tangent_maps::<true>(simd);
+        } else {
+            self.resolve_tangent_maps::<false>(simd);
+        }
+    }
+
+    #[inline(always)]
+    fn resolve_tangent_maps<const IS_LAYERED: bool>(&mut self, simd: impl Simd) {
+        for_each_lane(
+            simd,
+            self.len,
+            #[inline(always)]
+            |lane| {
+                let mut local = self.interactions.get(lane);
+                let direction = self.paths.get(lane).direction();
+                let mapped = self.tangent_maps.get(lane).resolve(&local, &self.transforms.get(lane), direction);
+                mapped.apply_to_interaction(&mut local);
+                self.interactions.set(lane, local);
+                if IS_LAYERED {
+                    // SAFETY: as in `StepVisitor::visit`.
+                    let mut layered: Layered = unsafe { self.bsdfs.get_field(lane, 1) };
+                    mapped.apply_to_layers(&mut layered);
+                    self.bsdfs.set(lane, Bsdf::Layered(layered));
+                }
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn favour_distant_lights(&mut self, simd: impl Simd, host: &HostScene, bsdf: impl Fn(&Self, usize) -> Bsdf) {
+        let clusters = host.scene().lights.distant_clusters;
+        for_each_lane(
+            simd,
+            self.len,
+            #[inline(always)]
+            |lane| {
+                let vertex = self.vertex(lane, bsdf(self, lane));
+                self.samples.set(lane, self.paths.get(lane).favour_distant_lights(&clusters, &vertex));
+            },
+        );
     }
 
     #[inline(always)]

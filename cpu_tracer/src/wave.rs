@@ -19,6 +19,7 @@ use tandem_bvh::wide::Simd;
 use tandem_kernels::frame::{Frame, Mode, TILE_PIXELS, TILE_SIZE, TileSums};
 use tandem_kernels::light::SkyLocation;
 use tandem_kernels::material::Bsdf;
+use tandem_kernels::material_inputs::TangentMaps;
 use tandem_kernels::math::{Rgb, mean, splat};
 use tandem_kernels::path::{Aov, GuidingRecord, Path, ShadowRay};
 use tandem_kernels::scene::Scene;
@@ -132,10 +133,14 @@ fn prefetch_images(scene: &Scene, frame: &Frame, paths: &[Path], hits: &[Option<
 fn add_to_batch(
     batches: &mut [Box<Batch>; Bsdf::KINDS],
     index: usize,
+    maps: &Option<TangentMaps>,
     vertex: Option<(LocalInteraction, Bsdf)>,
 ) -> Option<usize> {
     let (interaction, bsdf) = vertex?;
     let batch = &mut batches[bsdf.kind()];
+    if let Some(maps) = maps {
+        batch.defer(maps);
+    }
     batch.add(index, interaction, &bsdf);
     (batch.len == LANES).then_some(bsdf.kind())
 }
@@ -381,18 +386,20 @@ impl Wave {
             }
             let path = &mut paths[index];
             let sum = &mut self.tile.sums[path.pixel as usize % MAX_SUMS];
-            let Some(hit) = path.reach_surface::<true>(scene, frame, hits[index], |_| sky_locations[index], sum) else {
+            let Some(hit) = path.reach_surface::<true, true>(scene, frame, hits[index], |_| sky_locations[index], sum)
+            else {
                 continue;
             };
+            let maps = path.deferred_maps(scene, &hit);
             let batches = &mut self.batches;
             // These are the steps of `Path::shade_hit`. Each branch has its own copy of the last one, so that the many
             // words of a layered BSDF do not slow the others.
             let full_kind = if path.meets_layers(scene, &hit) {
                 let bsdf = path.layered_bsdf(scene, frame, &hit);
-                add_to_batch(batches, index, path.make_vertex::<true>(scene, frame, hit, bsdf, sum))
+                add_to_batch(batches, index, &maps, path.make_vertex::<true>(scene, frame, hit, bsdf, sum))
             } else {
                 let Some(bsdf) = path.plain_bsdf::<true>(scene, &hit) else { continue };
-                add_to_batch(batches, index, path.make_vertex::<true>(scene, frame, hit, bsdf, sum))
+                add_to_batch(batches, index, &maps, path.make_vertex::<true>(scene, frame, hit, bsdf, sum))
             };
             if full_kind.is_some() {
                 *done = index + 1;

@@ -43,8 +43,8 @@ pub fn sample_picked_light(scene: &Scene, pick: &LightPick, from: Vec3) -> Optio
         LightKind::Area(area) if has_local && Feature::AdvancedLights.is_on() => sample = area.sample(from, u)?,
         LightKind::Sun(sun) => sample = sun.sample(u),
         LightKind::Sky if Feature::EnvironmentMap.is_on() => {
-            let [for_row, for_column] = pick.sky_randoms();
-            let [point] = scene.lights.sky.sample_points(&scene.textures, &[[for_row], [for_column]], 1);
+            let [for_column, for_row] = pick.sky_randoms();
+            let [point] = scene.lights.sky.sample_points(&scene.textures, &[[for_column], [for_row]], 1);
             sample = scene.lights.sky.sample_at(&scene.textures, point);
         }
         // The scene has no light of this kind.

@@ -3,7 +3,7 @@
 use crate::features::Feature;
 use crate::guiding::GuidingKey;
 use crate::instance::{Instance, InstanceTransform, PrimitiveId, Shape, WorldPoint};
-use crate::material::{Input, Material};
+use crate::material::Material;
 use crate::math::*;
 use crate::scene::{Scene, Vertex};
 use crate::texels::TexelPiece;
@@ -316,8 +316,7 @@ pub fn prefetch_texels(scene: &Scene, hit: &Hit) {
     let triangle = mesh.triangles.get(hit.triangle);
     let material = instance.material_or(triangle.material);
     let uv = interpolate_uv(&mesh.triangle_vertices(triangle), hit);
-    let is_packed = scene.materials.get(material).has_flag(Material::PACKED_METALLIC);
-    for input in set_bits(scene.materials.get(material).mapped & !(Input::Metallic.bit() * u32::from(is_packed))) {
+    for input in set_bits(scene.materials.get(material).looked_up()) {
         // SAFETY: `mapped` has bits only for inputs.
         scene.textures.prefetch(&unsafe { Material::load_map(&scene.materials, material, input) }, uv);
     }

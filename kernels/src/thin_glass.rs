@@ -131,7 +131,7 @@ fn evaluate_crossing<const IS_EXACT: bool>(scene: &Scene, hit: Hit, ray: &Ray, p
     let is_front = surface.is_front();
     let cos = clamp(dot(surface.shading_normal, normalize(direction)).abs(), 1e-6, 1.0);
     let mut inputs = MaterialInputs::UNTEXTURED;
-    let context = TextureEvalContext { scene, hit: &hit, material, uv, direction, cone_width: 0.0, u_level: 0.0 };
+    let context = TextureEvalContext::new(scene, &hit, material, uv, direction);
     let mut space = TextureSpace::default();
     if IS_EXACT && record().mapped != 0 {
         space = context.texture_space(&local);

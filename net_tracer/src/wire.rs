@@ -8,7 +8,7 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use std::time::Duration;
 use tandem_kernels::frame::{Frame, Layer};
-use tandem_kernels::light::SkySettings;
+use tandem_kernels::light::{DistantClusters, SkySettings};
 use tandem_kernels::photon_map::PhotonSettings;
 use tandem_kernels::procedural::{Bounds, ProceduralKind};
 use tandem_kernels::texture::Format;
@@ -93,6 +93,7 @@ pub struct SceneRef {
     pub lights: LightsRef,
     pub sky: SkySettings,
     pub sky_cdf: ArrayRef,
+    pub distant_clusters: DistantClusters,
     pub volumes: ArrayRef,
     pub volume_nodes: ArrayRef,
 }

@@ -109,6 +109,7 @@ impl Snapshot {
                         settings: self.sky,
                         probability: self.lights.sky_probability,
                     },
+                    distant_clusters: self.distant_clusters,
                     tree: LightTree {
                         nodes: memory.bind(("light nodes", 0), &self.lights.nodes)?,
                         children: memory.bind(("light children", 0), &self.lights.children)?,

@@ -8,7 +8,7 @@ use tandem_kernels::NONE;
 use tandem_kernels::features::Feature;
 use tandem_kernels::instance::{Instance, Shape};
 use tandem_kernels::light::tree::LightNode;
-use tandem_kernels::light::{AnalyticLight, Light, LightKind, PointLight, SkySettings};
+use tandem_kernels::light::{AnalyticLight, DistantClusters, Light, LightKind, PointLight, SkySettings};
 use tandem_kernels::material::{Bsdf, Material};
 use tandem_kernels::math::Vec3;
 use tandem_kernels::scene::Scene;
@@ -35,6 +35,7 @@ pub struct Snapshot {
     pub lights: LightTable,
     pub sky: SkySettings,
     pub sky_cdf: Arc<[u32]>,
+    pub distant_clusters: DistantClusters,
     pub volumes: Arc<[Volume]>,
     pub volume_nodes: Arc<[ThreadedNode]>,
 }

@@ -1,6 +1,7 @@
 //! Lights: how one is picked, how each kind samples a point, and the pdf of both for MIS.
 
 mod area;
+mod distant_clusters;
 mod emission_map;
 pub(crate) mod equiangular;
 mod punctual;
@@ -12,6 +13,7 @@ pub mod tree;
 mod triangle;
 
 pub use area::AreaLight;
+pub use distant_clusters::{DistantCluster, DistantClusters};
 pub use emission_map::{EmissionMap, TriangleCells};
 pub use punctual::{PointLight, SpotLight, SunLight};
 pub use reservoir::{Reservoir, RestirBuffers};
@@ -105,6 +107,7 @@ pub struct Lights<'a> {
     /// The BVH over `analytic`.
     pub analytic_nodes: Buffer<'a, ThreadedNode>,
     pub sky: Sky<'a>,
+    pub distant_clusters: DistantClusters,
     /// Probability of picking a local light.
     pub local_probability: f32,
     /// A rough estimate of the luminance that the distant lights give a surface.

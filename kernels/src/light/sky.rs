@@ -34,8 +34,8 @@ pub struct SkySettings {
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Sky<'a> {
-    /// The marginal CDF over the image's rows, then each row's conditional CDF over its texels. Then for each row, as
-    /// an `f32`, the probability of one of its texels per unit of luminance above the threshold.
+    /// The marginal CDF over the image's columns, then each column's conditional CDF over its texels. Then for each row,
+    /// as an `f32`, the probability of one of its texels per unit of luminance above the threshold.
     pub cdf: Buffer<'a, u32>,
     pub settings: SkySettings,
     /// Probability that light sampling picks the sky. If it is zero, `cdf` may be empty.
@@ -124,20 +124,20 @@ impl Sky<'_> {
     pub fn sample_points<const N: usize>(
         &self,
         textures: &Textures,
-        [for_rows, for_columns]: &[[u32; N]; 2],
+        [for_columns, for_rows]: &[[u32; N]; 2],
         len: usize,
     ) -> [SkyPoint; N] {
         let texture = textures.all.get(self.settings.texture);
         let len = len.min(N);
-        let mut rows = [0; N];
-        self.marginal(&texture).search(&mut rows[..len], for_rows);
-        let mut positions = rows.map(|row| self.conditional(&texture, row).first);
-        self.conditional(&texture, 0).search(&mut positions[..len], for_columns);
+        let mut columns = [0; N];
+        self.marginal(&texture).search(&mut columns[..len], for_columns);
+        let mut positions = columns.map(|column| self.conditional(&texture, column).first);
+        self.conditional(&texture, 0).search(&mut positions[..len], for_rows);
 
         let mut points = [[0.0; 2]; N];
         for index in 0..len {
-            let row = self.marginal(&texture).sample_at(rows[index], for_rows[index]);
-            let column = self.conditional(&texture, row.index).sample_at(positions[index], for_columns[index]);
+            let column = self.marginal(&texture).sample_at(columns[index], for_columns[index]);
+            let row = self.conditional(&texture, column.index).sample_at(positions[index], for_rows[index]);
             let jittered = |sample: DiscreteSample| sample.index as i32 as f32 + 0.5 + warp::tent(sample.u_remapped);
             let x = div(jittered(column), texture.width as f32);
             // What falls beyond a pole is mirrored back, which matches the clamped lookup.
@@ -164,15 +164,15 @@ impl Sky<'_> {
 
     #[inline(always)]
     fn marginal(&self, texture: &Texture) -> DiscreteDistribution<'_> {
-        DiscreteDistribution { cdf: self.cdf, first: 0, count: texture.height }
+        DiscreteDistribution { cdf: self.cdf, first: 0, count: texture.width }
     }
 
     #[inline(always)]
-    fn conditional(&self, texture: &Texture, row: u32) -> DiscreteDistribution<'_> {
+    fn conditional(&self, texture: &Texture, column: u32) -> DiscreteDistribution<'_> {
         DiscreteDistribution {
             cdf: self.cdf,
-            first: texture.height + 1 + row * (texture.width + 1),
-            count: texture.width,
+            first: texture.width + 1 + column * (texture.height + 1),
+            count: texture.height,
         }
     }
 }

@@ -81,9 +81,9 @@ pub struct TreeSample {
 #[repr(C)]
 pub struct BsdfProxy {
     /// Zero if the BSDF takes light from both sides.
-    normal: Vec3,
+    pub(super) normal: Vec3,
     /// `reflection direction / alpha` of the glossy lobe, or zero if there is none.
-    lobe: Vec3,
+    pub(super) lobe: Vec3,
 }
 
 /// Rougher lobes than this are treated as diffuse.
@@ -108,7 +108,7 @@ const MIN_SLACK: f32 = 1e-3;
 
 /// The mean of `max(value + x, 0)` for `x` in `[-slack, slack]`. It is conservative: 0 only if every term is 0.
 #[inline(always)]
-fn smooth_clamp_positive(value: f32, slack: f32) -> f32 {
+pub(super) fn smooth_clamp_positive(value: f32, slack: f32) -> f32 {
     let overlap = min(max(value + slack, 0.0), 2.0 * slack);
     mad(overlap, div(overlap, 4.0 * slack), max(value - slack, 0.0))
 }

@@ -67,6 +67,9 @@ impl Input {
     pub const LAYER_BITS: u32 = Self::ALL_BITS & !(Self::BASE_BITS | Self::BAKED_BITS);
     /// The mask of the inputs that perturb the shading normal.
     pub const NORMAL_BITS: u32 = Self::Normal.bit() | Self::Bump.bit();
+    /// The mask of the inputs whose maps give directions in tangent space, other than by bump mapping.
+    pub const TANGENT_BITS: u32 =
+        Self::Normal.bit() | Self::CoatNormal.bit() | Self::AnisotropyDirection.bit() | Self::AnisotropyRotation.bit();
     /// The mask of the inputs that hold baked light, and are read with the mesh's second UVs.
     pub const BAKED_BITS: u32 = Self::Lightmap.bit() | Self::LightmapDirection.bit();
 
@@ -168,6 +171,8 @@ impl Material {
     pub const PROJECTED_MAPS: u32 = 512;
     /// The roughness and metallic maps differ only in their channel, as glTF's do, so one lookup gives both.
     pub const PACKED_METALLIC: u32 = 1024;
+    /// Caches [`Self::can_defer_tangent_maps`].
+    pub const DEFERRABLE_TANGENT_MAPS: u32 = 2048;
 
     /// A thin wall that transmits with a lower GGX alpha than this is clear rather than frosted.
     pub const MAX_CLEAR_ALPHA: f32 = 0.011;
@@ -228,6 +233,30 @@ impl Material {
     /// The mask of the inputs that have a map: what `mapped` must hold.
     pub fn inputs_with_maps(&self) -> u32 {
         Input::ALL.into_iter().filter(|&input| self.map(input).is_some()).map(Input::bit).sum()
+    }
+
+    /// `mapped`, without a metallic map that the lookup of the roughness gives too.
+    #[inline(always)]
+    pub(crate) fn looked_up(&self) -> u32 {
+        self.mapped & !(Input::Metallic.bit() * u32::from(self.has_flag(Self::PACKED_METALLIC)))
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_anisotropic(&self) -> bool {
+        matches!(self.bsdf, Bsdf::Layered(layered) if layered.anisotropy > 0.0)
+    }
+
+    /// Whether it has normal maps or anisotropy that can be left to [`TangentMaps`](crate::material_inputs::TangentMaps):
+    /// they are laid plainly by UVs, and nothing needs the mapped normal before the BSDF is sampled.
+    pub fn can_defer_tangent_maps(&self) -> bool {
+        let is_layered = matches!(self.bsdf, Bsdf::Layered(_));
+        let has_normal_maps = self.mapped & (Input::Normal.bit() | Input::CoatNormal.bit()) != 0;
+        let is_plain = |input: Input| self.map(input).shear == [0.0; 2];
+        let has_plain_maps = is_plain(Input::Normal) && is_plain(Input::CoatNormal);
+        let needs_normal_early = self.mapped & (Input::Bump.bit() | Input::BAKED_BITS) != 0
+            || self.has_flag(Self::PROJECTED_MAPS | Self::SUBSURFACE | Self::THIN_GLASS)
+            || (is_layered && (self.film.weight > 0.0 || self.has_medium()));
+        (self.is_anisotropic() || has_normal_maps) && has_plain_maps && !needs_normal_early
     }
 
     /// Includes the opacity map.

@@ -74,6 +74,13 @@ struct LayerInputs {
     film: ThinFilm,
 }
 
+/// Turns a direction in tangent space from `dp/du` towards `dp/dv`.
+#[inline(always)]
+pub(super) fn rotate([x, y]: [f32; 2], turns: f32) -> [f32; 2] {
+    let (sin, cos) = if turns == 0.0 { (0.0, 1.0) } else { sin_cos_turns(turns) };
+    [cos * x - sin * y, sin * x + cos * y]
+}
+
 /// Fits a [`LayeredHit`]'s tangent to the shading normal, and moves its normals from world space into the shading frame. It is
 /// pure arithmetic, and so is left for the steps that a CPU vectorises.
 #[inline(always)]
@@ -100,7 +107,7 @@ impl TextureEvalContext<'_> {
             anisotropy_rotation: record().anisotropy_rotation,
             film: record().film,
         };
-        for input in set_bits(record().mapped & mask & Input::LAYER_BITS) {
+        for input in set_bits(record().mapped & mask & self.immediate_inputs() & Input::LAYER_BITS) {
             // `mask` is a constant, so the other inputs are compiled out.
             let is = |other: Input| mask & other.bit() != 0 && input == other as u32;
             let usage = if is(Input::CoatNormal) { MapUsage::Normal } else { MapUsage::Color };
@@ -144,23 +151,6 @@ impl TextureEvalContext<'_> {
         self.apply_layer_maps(space, bsdf, inputs.specular, CLEAR_WALL_BITS).film
     }
 
-    /// The direction of anisotropy, in world space.
-    #[inline(always)]
-    fn world_tangent(&self, space: &TextureSpace, inputs: &LayerInputs) -> Vec3 {
-        let [dpdu, dpdv] = space.lookup.tangents;
-        let right = space.lookup.orthonormalize(dpdu);
-        let up = cross(space.lookup.normal, right);
-        let up = up * 1f32.copysign(dot(up, dpdv));
-        let turns = inputs.anisotropy_rotation;
-        let (sin, cos) = if turns == 0.0 { (0.0, 1.0) } else { sin_cos_turns(turns) };
-        let [x, y] = inputs.anisotropy_direction;
-        let tangent = scale_add(right, cos * x - sin * y, up * (sin * x + cos * y));
-
-        let scale = space.scale;
-        let tangent = vec3(div(tangent.x, scale.x), div(tangent.y, scale.y), div(tangent.z, scale.z));
-        self.scene.instances.get(self.hit.instance).transform.to_world.apply(tangent)
-    }
-
     /// Completes `bsdf`, a record's BSDF whose base colour is final. `inputs` have been evaluated into `local`, and
     /// `vertex_normal` is its shading normal from before that: the coat does not follow the base's normal map.
     #[inline(always)]
@@ -175,8 +165,9 @@ impl TextureEvalContext<'_> {
         let transform = self.scene.instances.get(self.hit.instance).transform;
         inputs.apply_to_layered(&mut bsdf, record().transmission, record().medium.ior);
         let mut coat_local = LocalInteraction { shading_normal: vertex_normal, ..*local };
-        let has_coat_map = record().mapped & Input::CoatNormal.bit() != 0;
-        let space = self.texture_space_or_uv(&coat_local, has_coat_map | (bsdf.anisotropy > 0.0));
+        let has_coat_map = record().mapped & self.immediate_inputs() & Input::CoatNormal.bit() != 0;
+        let needs_tangent = (bsdf.anisotropy > 0.0) & !self.defers_tangent_maps;
+        let space = self.texture_space_or_uv(&coat_local, has_coat_map | needs_tangent);
         let layer_inputs = self.apply_layer_maps(&space, &mut bsdf, inputs.specular, Input::LAYER_BITS);
 
         let mut clear_transmission = None;
@@ -189,8 +180,9 @@ impl TextureEvalContext<'_> {
         bsdf.has_thin_lobe = f32::from(record().has_flag(Material::THIN_WALLED) && clear_transmission.is_none());
 
         bsdf.fresnel.metal = bsdf.base.color;
-        if bsdf.anisotropy > 0.0 {
-            bsdf.tangent = self.world_tangent(&space, &layer_inputs);
+        if needs_tangent {
+            let direction = rotate(layer_inputs.anisotropy_direction, layer_inputs.anisotropy_rotation);
+            bsdf.tangent = space.world_tangent(direction, &transform);
         }
         if has_coat_map {
             coat_local.shading_normal = space.perturbed_normal(layer_inputs.coat_perturbation);

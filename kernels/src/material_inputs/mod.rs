@@ -1,23 +1,20 @@
 //! Evaluates a material's inputs at a hit: its texture maps, including normal and bump maps, and their effect on the BSDF.
 
 mod layers;
+mod tangent_maps;
+mod texture_space;
 
 pub use layers::{SeparateTransmission, orient_layers};
+pub use tangent_maps::TangentMaps;
+pub use texture_space::TextureSpace;
 
 use crate::features::Feature;
-use crate::instance::{InstanceTransform, Shape};
 use crate::material::{Bsdf, Glass, Input, Material, Principled};
 use crate::math::*;
-use crate::procedural;
 use crate::scene::Scene;
 use crate::surface::{self, LocalInteraction};
 use crate::texture::{MapUsage, TextureLookup, TextureMap};
-use core::f32::consts::{PI, TAU};
-
 use tandem_bvh::Hit;
-
-/// Minimum cosine between the geometric normal and a reflection about a perturbed shading normal.
-const MIN_REFLECTION_COS: f32 = 0.02;
 
 /// Texture values at a hit. Each multiplies the material parameter of the same name.
 pub struct MaterialInputs {
@@ -43,6 +40,8 @@ pub struct TextureEvalContext<'a> {
     pub cone_width: f32,
     /// Uniform random number that picks between the two nearest mip levels.
     pub u_level: f32,
+    /// Whether the maps of [`Input::TANGENT_BITS`] and the anisotropy's direction are left to [`TangentMaps`].
+    pub defers_tangent_maps: bool,
 }
 
 impl MaterialInputs {
@@ -61,7 +60,7 @@ impl MaterialInputs {
     #[inline(always)]
     pub fn evaluate_one(input: Input, scene: &Scene, hit: &Hit, origin: Vec3, direction: Vec3) -> Self {
         let (mut local, material, vertex_color, uv) = LocalInteraction::from_hit(scene, hit, origin, direction);
-        let context = TextureEvalContext { scene, hit, material, uv, direction, cone_width: 0.0, u_level: 0.0 };
+        let context = TextureEvalContext::new(scene, hit, material, uv, direction);
         let inputs = context.evaluate(&mut local, input.bit());
         Self { emission: inputs.emission_with(&scene.materials.get(material), vertex_color), ..inputs }
     }
@@ -108,98 +107,17 @@ pub(crate) fn solid_glass(&Principled { color, ggx, .. }: &Principled) -> Glass 
     Glass::new(1.0, vec3(sqrt(color.x), sqrt(color.y), sqrt(color.z)), ggx)
 }
 
-/// A hit in the space of texture lookups: object space with the instance's scale applied.
-#[derive(Clone, Copy, Default)]
-pub struct TextureSpace {
-    lookup: TextureLookup,
-    scale: Vec3,
-    geometric_normal: Vec3,
-    view: Vec3,
-}
-
-impl TextureSpace {
-    /// The shading normal for a [`LocalInteraction`], after a normal or bump map has added `perturbation`.
+impl<'a> TextureEvalContext<'a> {
+    /// A context that reads every map, at the finest mip level.
     #[inline(always)]
-    fn perturbed_normal(&self, perturbation: Vec3) -> Vec3 {
-        let side = 1f32.copysign(dot(self.view, self.geometric_normal));
-        let normal = normalize(self.lookup.normal + perturbation) * side;
-        mul(ensure_valid_reflection(normal, self.geometric_normal * side, self.view), self.scale)
-    }
-}
-
-impl TextureEvalContext<'_> {
-    /// `[dp/du, dp/dv]` in object space.
-    #[inline(always)]
-    fn tangents(&self, point: Vec3) -> [Vec3; 2] {
-        match self.scene.instances.get(self.hit.instance).shape {
-            Shape::Mesh(mesh) => {
-                let mesh = self.scene.meshes.get(mesh);
-                let [a, b, c] = mesh.triangle_vertices(mesh.triangles.get(self.hit.triangle));
-                let edge1 = b.position - a.position;
-                let edge2 = c.position - a.position;
-                let [du1, dv1, du2, dv2] = [b.uv[0] - a.uv[0], b.uv[1] - a.uv[1], c.uv[0] - a.uv[0], c.uv[1] - a.uv[1]];
-                let uv_determinant = mad(du1, dv2, -dv1 * du2);
-                let scale = if uv_determinant.abs() > 1e-20 { rcp(uv_determinant) } else { 0.0 };
-                [scale_add(edge1, dv2, edge2 * -dv1) * scale, scale_add(edge2, du1, edge1 * -du2) * scale]
-            }
-            Shape::Sphere => {
-                let east = vec3(point.z, 0.0, -point.x);
-                [east * TAU, cross(point, east) * (PI * rsqrt(max(dot(east, east), 1e-12)))]
-            }
-            Shape::Solid(solid) if Feature::Procedurals.is_on() => {
-                solid.uv_and_tangents(point, procedural::decode_normal(self.hit)).1
-            }
-            Shape::Plane | Shape::Solid(_) | Shape::Procedural(_) => [vec3(1.0, 0.0, 0.0), vec3(0.0, 0.0, -1.0)],
-        }
+    pub fn new(scene: &'a Scene, hit: &'a Hit, material: u32, uv: [f32; 2], direction: Vec3) -> Self {
+        Self { scene, hit, material, uv, direction, cone_width: 0.0, u_level: 0.0, defers_tangent_maps: false }
     }
 
-    /// The mesh's interpolated tangent in object space, and its handedness, if it has one here.
+    /// The mask of the inputs that are not deferred.
     #[inline(always)]
-    fn mesh_tangent(&self) -> Option<(Vec3, f32)> {
-        let Shape::Mesh(mesh) = self.scene.instances.get(self.hit.instance).shape else { return None };
-        let mesh = self.scene.meshes.get(mesh);
-        if mesh.tangents.is_empty() || self.scene.materials.get(self.material).ignores_tangents() {
-            return None;
-        }
-        let tangents = mesh.tangents.get(self.hit.triangle);
-        let corners = tangents.at_corners(&mesh.triangle_vertices(mesh.triangles.get(self.hit.triangle)));
-        let tangent = surface::interpolate(corners, self.hit);
-        (tangents.is_some() & (dot(tangent, tangent) > 0.0)).then_some((tangent, tangents.handedness))
-    }
-
-    #[inline(always)]
-    pub fn texture_space(&self, local: &LocalInteraction) -> TextureSpace {
-        let InstanceTransform { to_local, to_world: Mat3([x, y, z]), .. } =
-            self.scene.instances.get(self.hit.instance).transform;
-        let scale2 = mul(x, x) + mul(y, y) + mul(z, z);
-        let inv_scale = vec3(rsqrt(scale2.x), rsqrt(scale2.y), rsqrt(scale2.z));
-        let scale = mul(scale2, inv_scale);
-        let geometric_normal = normalize(mul(local.normal_and_size().0, inv_scale));
-        let vertex_normal = mul(local.shading_normal, inv_scale);
-        let normal = select(
-            max_component(abs(vertex_normal)) > 0.0,
-            normalize(vertex_normal) * 1f32.copysign(dot(vertex_normal, geometric_normal)),
-            geometric_normal,
-        );
-        let [dpdu, dpdv] = self.tangents(local.point);
-        let mut tangents = [mul(dpdu, scale), mul(dpdv, scale)];
-        if let Some((tangent, handedness)) = self.mesh_tangent() {
-            let area = cross(tangents[0], tangents[1]);
-            let area = sqrt(dot(area, area));
-            let tangent = normalize(mul(tangent, scale)) * if area > 0.0 { sqrt(area) } else { 1.0 };
-            tangents = [tangent, cross(normal, tangent) * handedness];
-        }
-        let view = -normalize(mul(to_local.apply(self.direction), scale));
-        let lookup = TextureLookup {
-            point: mul(local.point, scale),
-            normal,
-            uv: self.uv,
-            tangents,
-            // The cone's footprint is an ellipse. Use the circle of equal area: `width / sqrt(cos)`.
-            footprint: self.cone_width * rsqrt(max(dot(view, geometric_normal).abs(), 0.01)),
-            u_level: self.u_level,
-        };
-        TextureSpace { lookup, scale, geometric_normal, view }
+    fn immediate_inputs(&self) -> u32 {
+        if self.defers_tangent_maps { !Input::TANGENT_BITS } else { !0 }
     }
 
     /// The value of the map of the input with this index, and the channel of it that a scalar input reads.
@@ -222,7 +140,8 @@ impl TextureEvalContext<'_> {
     /// the shading normal of `local`.
     #[inline(always)]
     pub fn evaluate(&self, local: &mut LocalInteraction, mask: u32) -> MaterialInputs {
-        let has_normal_map = self.scene.materials.get(self.material).mapped & mask & Input::NORMAL_BITS != 0;
+        let has_normal_map =
+            self.scene.materials.get(self.material).mapped & mask & self.immediate_inputs() & Input::NORMAL_BITS != 0;
         self.evaluate_in(&self.texture_space_or_uv(local, has_normal_map), local, mask)
     }
 
@@ -233,10 +152,7 @@ impl TextureEvalContext<'_> {
         if cfg!(target_arch = "nvptx64") | needs_tangents | is_projected | (self.cone_width != 0.0) {
             self.texture_space(local)
         } else {
-            TextureSpace {
-                lookup: TextureLookup { uv: self.uv, ..TextureLookup::default() },
-                ..TextureSpace::default()
-            }
+            TextureSpace::at_uv(self.uv)
         }
     }
 
@@ -249,7 +165,9 @@ impl TextureEvalContext<'_> {
         let is_packed = cfg!(not(target_arch = "nvptx64"))
             && wanted & Input::Roughness.bit() != 0
             && materials.get(self.material).has_flag(Material::PACKED_METALLIC);
-        let mapped = wanted & materials.get(self.material).mapped & !(Input::Metallic.bit() * u32::from(is_packed));
+        let looked_up =
+            if is_packed { materials.get(self.material).looked_up() } else { materials.get(self.material).mapped };
+        let mapped = wanted & looked_up & self.immediate_inputs();
         let mut result = MaterialInputs::UNTEXTURED;
         let mut perturbation = splat(0.0);
         for input in set_bits(mapped) {
@@ -287,14 +205,4 @@ impl TextureEvalContext<'_> {
         }
         result
     }
-}
-
-/// Bends a shading normal until the view's reflection is above the geometric surface, which would otherwise be black
-/// there: Keller et al., "The Iray Light Transport Simulation and Rendering System" (2017).
-#[inline(always)]
-fn ensure_valid_reflection(normal: Vec3, geometric_normal: Vec3, view: Vec3) -> Vec3 {
-    let reflected = reflect(view, normal);
-    let shortfall = MIN_REFLECTION_COS - dot(reflected, geometric_normal);
-    let corrected = normalize(view + normalize(scale_add(geometric_normal, shortfall, reflected)));
-    select(shortfall > 0.0, corrected, normal)
 }

@@ -5,7 +5,7 @@ use crate::frame::{Frame, TILE_PIXELS};
 use crate::guiding::GuidingField;
 use crate::instance::{Instance, PrimitiveId};
 use crate::light::tree::LightSampleContext;
-use crate::light::{LightPick, LightSample};
+use crate::light::{DistantClusters, LightPick, LightSample};
 use crate::light_sampling::sample_picked_light;
 use crate::material::{Bsdf, BsdfEval, BsdfFlags, Bxdf};
 use crate::math::*;
@@ -140,6 +140,18 @@ impl Path {
             samples.light = warped;
             samples.light_weight *= weight;
         }
+    }
+
+    /// Adapts the same numbers to the BSDF's response to the distant lights, where no guiding cell has learnt that. MIS
+    /// ignores this too.
+    #[inline(always)]
+    pub fn favour_distant_lights(&self, clusters: &DistantClusters, vertex: &PathVertex) -> BounceSamples {
+        let mut samples = vertex.samples;
+        let (warped, weight) = clusters.warp(&vertex.bsdf_proxy(self), samples.light[0]);
+        let is_guided = vertex.cell.is_trained();
+        samples.light[0] = if is_guided { samples.light[0] } else { warped };
+        samples.light_weight *= if is_guided { 1.0 } else { weight };
+        samples
     }
 
     #[inline(always)]

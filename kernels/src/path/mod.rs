@@ -260,6 +260,11 @@ impl Path {
         Self { origin: ray.origin.into(), direction: ray.direction.into(), ..self }
     }
 
+    #[inline(always)]
+    pub fn direction(&self) -> Vec3 {
+        self.direction
+    }
+
     /// The instance of the latest hit.
     #[inline(always)]
     pub fn instance(&self) -> u32 {
@@ -330,6 +335,9 @@ impl Path {
             self.guide_light_sampling(guiding, frame, cell_index, self.reflected_throughput(&bsdf), &mut samples);
         }
         let mut vertex = self.vertex(surface, bsdf, samples, cell);
+        if Feature::EnvironmentMap.is_on() && scene.lights.distant_clusters.has_choice() && !frame.uses_fast_modes() {
+            vertex.samples = self.favour_distant_lights(&scene.lights.distant_clusters, &vertex);
+        }
         let photons = &scene.resources.photons;
         if photons.settings.is_present()
             && let roulette = self.photon_roulette(&photons.settings)

@@ -6,7 +6,7 @@ use crate::features::Feature;
 use crate::frame::Frame;
 use crate::material::dispersion::{dispersed_ior, pick_channel};
 use crate::material::{Bsdf, Diffuse, Ggx, Glass, Material, Metal, Mirror, Principled};
-use crate::material_inputs::{MaterialInputs, solid_glass};
+use crate::material_inputs::{MaterialInputs, TextureEvalContext, solid_glass};
 use crate::math::*;
 use crate::scene::Scene;
 
@@ -83,7 +83,10 @@ impl Path {
         let record = || scene.materials.get(hit.material);
         let Bsdf::Layered(mut layered) = record().bsdf else { return Bsdf::Black };
         layered.base.color = mul(layered.base.color, hit.inputs.color);
-        let context = self.texture_context(scene, frame, &hit.hit, hit.material, hit.uv);
+        let context = TextureEvalContext {
+            defers_tangent_maps: hit.defers_tangent_maps,
+            ..self.texture_context(scene, frame, &hit.hit, hit.material, hit.uv)
+        };
         let layered = context.layered(layered, &hit.inputs, &hit.local, hit.vertex_normal);
         let probability = layered.transmission.probability();
         if record().has_medium() && self.lobe_sample() < probability {

@@ -9,7 +9,7 @@ use crate::frame::{Frame, Mode};
 use crate::instance::{Instance, PrimitiveId};
 use crate::light::SkyLocation;
 use crate::material::{Bsdf, BsdfFlags, Bxdf, DELTA_PDF, Ggx, Input, Material, SmoothGlass};
-use crate::material_inputs::{MaterialInputs, TextureEvalContext};
+use crate::material_inputs::{MaterialInputs, TangentMaps, TextureEvalContext};
 use crate::math::*;
 use crate::sampler::{hash, to_unit_float};
 use crate::scene::Scene;
@@ -36,6 +36,8 @@ pub struct TexturedHit {
     /// Its colour includes the vertex colour.
     pub(super) inputs: MaterialInputs,
     pub(super) has_advanced_textures: bool,
+    /// See [`TextureEvalContext::defers_tangent_maps`].
+    pub(super) defers_tangent_maps: bool,
 }
 
 impl Path {
@@ -50,7 +52,7 @@ impl Path {
         hit: Option<Hit>,
         sum: &mut Rgb,
     ) -> Option<(LocalInteraction, Bsdf)> {
-        let hit = self.reach_surface::<IS_FULL>(
+        let hit = self.reach_surface::<IS_FULL, false>(
             scene,
             frame,
             hit,
@@ -67,9 +69,10 @@ impl Path {
     }
 
     /// The first step of [`Self::shade_hit`]: adds the light that the ray finds, and evaluates the surface's textures.
-    /// `sky_location` is called for a ray that sees the sky.
+    /// `sky_location` is called for a ray that sees the sky. If `MAY_DEFER`, the caller must apply the hit's
+    /// [`deferred_maps`](Self::deferred_maps).
     #[inline(always)]
-    pub fn reach_surface<const IS_FULL: bool>(
+    pub fn reach_surface<const IS_FULL: bool, const MAY_DEFER: bool>(
         &mut self,
         scene: &Scene,
         frame: &Frame,
@@ -104,6 +107,7 @@ impl Path {
         let has_advanced_textures = Feature::AdvancedTextures.is_on()
             && record().mapped != 0
             && (record().has_flag(Material::ADVANCED_TEXTURES) || is_filtered);
+        let defers_tangent_maps = MAY_DEFER && record().has_flag(Material::DEFERRABLE_TANGENT_MAPS) && !is_filtered;
         if has_advanced_textures {
             // Skip normal and bump maps after a diffuse bounce, where the wide cone would filter them away.
             let skipped = if is_filtered && self.cone_width < 0.0 { Input::NORMAL_BITS } else { 0 };
@@ -112,7 +116,9 @@ impl Path {
                 (true, false) => Input::MEDIUM_BITS,
                 (false, _) => Input::MEDIUM_BITS | Input::Specular.bit(),
             };
-            inputs = self.texture_context(scene, frame, &hit, material, uv).evaluate(&mut local, !(skipped | unused));
+            let context =
+                TextureEvalContext { defers_tangent_maps, ..self.texture_context(scene, frame, &hit, material, uv) };
+            inputs = context.evaluate(&mut local, !(skipped | unused));
         } else if Feature::Textures.is_on() && record().mapped != 0 {
             inputs.color = scene.textures.look_up(&record().map(Input::Color), uv);
         }
@@ -121,7 +127,26 @@ impl Path {
             self.add_surface_emission::<IS_FULL>(scene, &hit, record().emission, texture, sum);
         }
         inputs.color = mul(vertex_color, inputs.color);
-        Some(TexturedHit { hit, local, material, uv, vertex_normal, inputs, has_advanced_textures })
+        Some(TexturedHit {
+            hit,
+            local,
+            material,
+            uv,
+            vertex_normal,
+            inputs,
+            has_advanced_textures,
+            defers_tangent_maps,
+        })
+    }
+
+    /// The maps that [`Self::reach_surface`] has left out, if any.
+    #[inline(always)]
+    pub fn deferred_maps(&self, scene: &Scene, hit: &TexturedHit) -> Option<TangentMaps> {
+        if !hit.defers_tangent_maps {
+            return None;
+        }
+        let context = TextureEvalContext::new(scene, &hit.hit, hit.material, hit.uv, self.direction);
+        Some(context.fetch_tangent_maps(hit.local.point))
     }
 
     /// The last step of [`Self::shade_hit`]: adapts the BSDF to the path and the frame, and counts the bounce.
@@ -228,7 +253,7 @@ impl Path {
     ) -> TextureEvalContext<'a> {
         let cone_width = if frame.has(Frame::MIPMAPS) { self.cone_width.abs() } else { 0.0 };
         let u_level = to_unit_float(hash(hash(self.filter().alpha_seed()) ^ 0x9e37_79b9));
-        TextureEvalContext { scene, hit, material, uv, direction: self.direction, cone_width, u_level }
+        TextureEvalContext { cone_width, u_level, ..TextureEvalContext::new(scene, hit, material, uv, self.direction) }
     }
 
     /// Makes the next rays ignore the hit. Those that ignore a whole flat mesh need not start clear of its triangles' error.

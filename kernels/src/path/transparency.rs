@@ -79,7 +79,7 @@ impl Path {
             return None;
         }
         self.throughput = self.media.unscattered(&scene.materials, self.throughput, hit.t);
-        let hit = self.reach_surface::<false>(
+        let hit = self.reach_surface::<false, false>(
             scene,
             &Frame { effects: 0, ..*frame },
             Some(hit),

@@ -128,7 +128,14 @@ impl Textures<'_> {
                 self.weighted_sum::<IS_BASIC>(&in_format(Format::Srgb8), level_offset, taps)
             }
             Format::Linear8 if !IS_BASIC && cfg!(not(target_arch = "nvptx64")) => {
-                self.weighted_sum::<IS_BASIC>(&in_format(Format::Linear8), level_offset, taps)
+                // With all four bytes, each tap is one vector operation.
+                let mut sums = [0.0; 4];
+                for (index, weight) in taps {
+                    for (sum, byte) in sums.iter_mut().zip(texture.words.get(level_offset + index).to_le_bytes()) {
+                        *sum = mad(byte.into(), weight, *sum);
+                    }
+                }
+                vec3(sums[0], sums[1], sums[2]) * (1.0 / 255.0)
             }
             _ => self.weighted_sum::<IS_BASIC>(texture, level_offset, taps),
         }
@@ -155,7 +162,7 @@ impl Textures<'_> {
                 vec3(linear.get(word & 0xff), linear.get((word >> 8) & 0xff), linear.get((word >> 16) & 0xff))
             }
             Format::Float => {
-                let [r, g, b] = [words.get(3 * index), words.get(3 * index + 1), words.get(3 * index + 2)];
+                let [r, g, b] = words.get_run(3 * index);
                 vec3(f32::from_bits(r), f32::from_bits(g), f32::from_bits(b))
             }
             _ if IS_BASIC || !Feature::AdvancedTextures.is_on() || *format == Format::Grey8 => {

@@ -39,6 +39,13 @@ enum Mapping {
     Solid,
 }
 
+/// The slopes that a normal map's texel encodes, to the image's right and up.
+#[inline(always)]
+pub(crate) fn normal_map_slopes(value: Vec3) -> [f32; 2] {
+    let scale = rcp(max(value.z - 0.5, 0.05));
+    [(value.x - 0.5) * scale, (value.y - 0.5) * scale]
+}
+
 impl TextureLookup {
     /// The UV and tangents of one triplanar projection, upright and unmirrored when seen from outside.
     #[inline(always)]
@@ -145,7 +152,8 @@ impl Textures<'_> {
                 let contribution = match usage {
                     MapUsage::Color => value,
                     MapUsage::Normal => {
-                        scale_add(right, value.x - 0.5, up * (value.y - 0.5)) * rcp(max(value.z - 0.5, 0.05))
+                        let [x, y] = normal_map_slopes(value);
+                        scale_add(right, x, up * y)
                     }
                     MapUsage::Bump => {
                         let sign = |offset_tap: u32| f32::from(tap == 0) - f32::from(tap == offset_tap);

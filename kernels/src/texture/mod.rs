@@ -5,6 +5,7 @@ mod lookup;
 mod pattern;
 
 pub(crate) use image::neighbours;
+pub(crate) use lookup::normal_map_slopes;
 pub use lookup::{MapUsage, TextureLookup};
 pub use pattern::{Pattern, noise};
 

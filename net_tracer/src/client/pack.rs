@@ -143,6 +143,7 @@ impl Packer {
                 has_sun_discs: lights.has_sun_discs,
             },
             sky: snapshot.sky,
+            distant_clusters: snapshot.distant_clusters,
             sky_cdf: self.array(&snapshot.sky_cdf),
             volumes: self.array(&snapshot.volumes),
             volume_nodes: self.array(&snapshot.volume_nodes),

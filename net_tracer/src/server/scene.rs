@@ -106,6 +106,7 @@ impl Scene {
                 sun_irradiance: 0.0,
             },
             sky: scene.sky,
+            distant_clusters: scene.distant_clusters,
             sky_cdf: store.array(scene.sky_cdf, &mut leases)?,
             volumes: store.array(scene.volumes, &mut leases)?,
             volume_nodes: store.array(scene.volume_nodes, &mut leases)?,

@@ -12,15 +12,15 @@ use tandem_kernels::light::{AnalyticLight, Light, LightKind};
 /// The size of the sky's image, if its CDFs have the matching length.
 pub fn sampled_sky_size(snapshot: &Snapshot) -> Option<[usize; 2]> {
     let size = find_texture(snapshot, snapshot.sky.texture).map(|image| [image.width as usize, image.height as usize]);
-    size.filter(|[width, height]| 1 + height * (width + 3) == snapshot.sky_cdf.len())
+    size.filter(|[width, height]| 1 + width * (height + 2) + height == snapshot.sky_cdf.len())
 }
 
-/// Validates the sky's CDFs: the marginal over rows, then each row's conditional.
+/// Validates the sky's CDFs: the marginal over columns, then each column's conditional.
 pub fn sky_cdf(snapshot: &Snapshot) -> Checked {
     let Some([width, height]) = sampled_sky_size(snapshot) else { return Ok(()) };
-    let (rows, columns) = snapshot.sky_cdf[..snapshot.sky_cdf.len() - height].split_at(height + 1);
+    let (marginal, conditionals) = snapshot.sky_cdf[..snapshot.sky_cdf.len() - height].split_at(width + 1);
     let is_cdf = |cdf: &[u32]| cdf[0] == 0 && cdf.is_sorted() && cdf[cdf.len() - 1] <= CDF_TOTAL;
-    ensure(is_cdf(rows) && columns.chunks(width + 1).all(is_cdf), "the sky's CDF is malformed")
+    ensure(is_cdf(marginal) && conditionals.chunks(height + 1).all(is_cdf), "the sky's CDF is malformed")
 }
 
 pub fn lights(snapshot: &Snapshot) -> Checked {

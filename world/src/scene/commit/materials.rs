@@ -95,6 +95,9 @@ pub fn material_record(desc: &MaterialDesc, textures: &Arena<TextureData>) -> Ma
     if !desc.textures().all(is_basic) || record.has_vertex_emission() {
         record.flags |= Material::ADVANCED_TEXTURES;
     }
+    if record.can_defer_tangent_maps() {
+        record.flags |= Material::DEFERRABLE_TANGENT_MAPS;
+    }
     record
 }
 

@@ -1,6 +1,7 @@
 //! Flattens the scene graph into a [`Snapshot`], rebuilding only what has changed since the last commit.
 
 mod closed_meshes;
+mod distant_clusters;
 mod emission_maps;
 mod instances;
 mod light_records;
@@ -170,6 +171,7 @@ impl World {
             lights: light_set.table.clone(),
             sky,
             sky_cdf: self.commit_state.sky.cdf.clone(),
+            distant_clusters: distant_clusters::build(&light_set.table, &sky, &self.commit_state.sky),
             volumes,
             volume_nodes,
         });
