@@ -16,7 +16,7 @@ from pictures import BINARY, ROOT, RenderError, agree, render
 
 SPONZA = Path(os.environ["SHARED"], "peers/scenes/sponza.ron")
 # Warp instructions for each ray on Sponza, which docs/performance.md has too. They may grow by a hundredth.
-INSTRUCTIONS = 351
+INSTRUCTIONS = 345
 # A job is 28 launches, and the first frame has a job for each GPU, however the later ones are split.
 FAULTS = [
     ("init", "starting the CUDA driver failed"),
@@ -214,6 +214,29 @@ class Cuda(unittest.TestCase):
                 self.assertEqual((lost.returncode, f"saved {count}.exr" in lost.stderr), (1, True), lost.stderr)
                 self.assertRegex(run(folder, str(count)).stderr, "going on from [1-9]")
                 self.assertEqual(Path(folder, f"{count}.exr").read_bytes(), Path(folder, "whole.exr").read_bytes())
+
+    def test_a_file_is_summed_and_denoised_on_the_gpu(self):
+        def fetched(spp):
+            flags = f"--size 32x32 --spp {spp} --frame-spp 1 --bounces 1 --denoise=builtin"
+            drawn, counts = counted(
+                lambda **settings: render([BINARY], f"{flags} --device cuda", environment(**settings))
+            )
+            self.assertTrue(agree(drawn, render([BINARY], f"{flags} --device cpu")))
+            return counts["totals"]["dtoh_bytes"]
+
+        # Each batch returns only the ray counts of its two jobs.
+        self.assertEqual(fetched(6) - fetched(3), 3 * 2 * 8)
+
+    def test_a_frame_is_the_same_alone_and_in_a_sequence(self):
+        def frames(folder, numbers, flags):
+            command = [BINARY, ROOT / "scenes/carnival.ron", *f"--size 32x16 --spp 3 --bounces 2 {flags}".split()]
+            command += ["--device", "cuda", "--frames", numbers, "--screenshot", f"{numbers}-#.exr"]
+            subprocess.run(command, cwd=folder, env=environment(), capture_output=True, check=True)
+            return Path(folder, f"{numbers}-1.exr").read_bytes()
+
+        for flags in ["", "--glow 0.1 --layers normal,depth", "--noise 0.1"]:
+            with tempfile.TemporaryDirectory() as folder:
+                self.assertTrue(frames(folder, "0..3", flags) == frames(folder, "1..2", flags), flags)
 
     def test_a_small_card_takes_a_few_samples_at_a_time(self):
         flags = "--size 16x16 --spp 128 --bounces 1"

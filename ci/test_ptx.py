@@ -25,6 +25,7 @@ MEDIA_KERNELS = {
 KERNELS = MEDIA_KERNELS | {
     "start_paths",
     "trace_paths",
+    "sort_paths",
     "shade_paths",
     "trace_shadows",
     "trace_paths_procedural",

@@ -1,9 +1,11 @@
 //! What the `tandem` program and its window need beyond the public API. The package `tandem` does not re-export this
 //! module, and it may change at any time.
 
+pub use crate::still::UnfinishedPicture;
+
 use crate::error::{Error, Result};
 use crate::fingerprint::SceneSource;
-use crate::{Device, Frame, Loader, Options, Picture, Scene, Still};
+use crate::{Device, Frame, Loader, Options, Picture, Scene, Sequence, Still};
 use tandem_formats::LoadOptions;
 use tandem_formats::picture::{self, Channels, DisplayFormat};
 use tandem_output::Output;
@@ -102,6 +104,11 @@ pub fn open_devices(options: &Options, server_watcher: Option<Notify>) -> Result
 pub fn finishing_first_sample(mut still: Still) -> Still {
     still.finishes_first_sample = true;
     still
+}
+
+/// Like the sequence's `next`, but leaves the host's post-processing to the caller.
+pub fn trace_next(sequence: &mut Sequence) -> Option<Result<UnfinishedPicture>> {
+    sequence.trace_next()
 }
 
 /// Like [`Picture::save`], to a file that the caller's own guard has allowed.

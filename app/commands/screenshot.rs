@@ -5,13 +5,16 @@ use crate::flags::{Flags, PictureFile};
 use crate::frame_names::frame_path;
 use crate::stats::{self, StatsFile};
 use crate::{allocator, signals, startup};
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::thread;
 use std::time::Instant;
 use tandem::{Monitor, Picture, Sequence, Still};
-use tandem_api::internal;
+use tandem_api::internal::{self, UnfinishedPicture};
 use tandem_formats::picture::Format;
-use tandem_output::Guard;
+use tandem_output::{Guard, Output};
 use tandem_world::settings::Settings;
 
 const FLAG: &str = "--screenshot";
@@ -23,7 +26,8 @@ struct Run<'a> {
     guard: Guard,
     bar: Bar,
     noise_target: Option<f32>,
-    has_missed_noise_target: bool,
+    has_missed_noise_target: AtomicBool,
+    monitor: Monitor,
 }
 
 /// How a run ended, if not in an error.
@@ -120,10 +124,12 @@ pub fn run(flags: &Flags, file: &PictureFile) -> Result<()> {
     let frames = flags.shot.frames.clone().unwrap_or(0..1);
     let mut sequence = still(flags, file, settings).sequence(&mut scene, options.monitor(&monitor), frames)?;
     // Until now there is nothing to save, so a signal simply kills the process.
-    signals::on_signal(move || monitor.cancel())?;
+    let signalled = monitor.clone();
+    signals::on_signal(move || signalled.cancel())?;
     allocator::release_free_memory();
 
-    let mut run = Run { flags, file, guard, bar, noise_target: layered.noise, has_missed_noise_target: false };
+    let run =
+        Run { flags, file, guard, bar, noise_target: layered.noise, has_missed_noise_target: false.into(), monitor };
     run.bar.update(0.0, "0 spp".into());
     let outcome = run.save_frames(&mut sequence);
     run.bar.clear();
@@ -134,7 +140,7 @@ pub fn run(flags: &Flags, file: &PictureFile) -> Result<()> {
     work.build_time += animation_time;
     let mut stats = stats::work_to_json(&work, load_time);
     if run.noise_target.is_some() {
-        stats["noise_reached"] = (is_complete && !run.has_missed_noise_target).into();
+        stats["noise_reached"] = (is_complete && !run.has_missed_noise_target.into_inner()).into();
     }
     stats["complete"] = is_complete.into();
     stats_file.write(&stats)?;
@@ -145,7 +151,27 @@ pub fn run(flags: &Flags, file: &PictureFile) -> Result<()> {
 }
 
 impl Run<'_> {
-    fn save_frames(&mut self, sequence: &mut Sequence) -> Result<Outcome> {
+    /// Another thread finishes and saves each picture, while the next is traced.
+    fn save_frames(&self, sequence: &mut Sequence) -> Result<Outcome> {
+        // With no queue, at most two pictures are in memory.
+        let (sender, receiver) = mpsc::sync_channel(0);
+        thread::scope(|scope| {
+            let save = || self.save_pictures(receiver).inspect_err(|_| self.monitor.cancel());
+            let writer = thread::Builder::new().name("writer".into()).spawn_scoped(scope, save);
+            let writer = writer.context("cannot start a thread")?;
+            let traced = self.trace_frames(sequence, sender);
+            match writer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))? {
+                Outcome::Complete => traced,
+                incomplete => Ok(incomplete),
+            }
+        })
+    }
+
+    fn trace_frames(
+        &self,
+        sequence: &mut Sequence,
+        writer: SyncSender<(UnfinishedPicture, Output)>,
+    ) -> Result<Outcome> {
         let shot = &self.flags.shot;
         let frames = shot.frames.clone().unwrap_or(0..1);
         // In a sequence or a farm's output, a half-rendered picture would be mistaken for a finished one.
@@ -153,7 +179,7 @@ impl Run<'_> {
         for number in frames.clone() {
             let path = if shot.frames.is_some() { frame_path(&self.file.path, number) } else { self.file.path.clone() };
             let output = self.guard.allow(&path, FLAG)?;
-            let Some(picture) = sequence.next() else { break };
+            let Some(picture) = internal::trace_next(sequence) else { break };
             if let Some(cause) = sequence.interruption()
                 && (picture.is_err() || needs_finished_pictures)
             {
@@ -166,8 +192,17 @@ impl Run<'_> {
                 };
                 return Ok(Outcome::Incomplete(signals::incomplete_error(cause, message)));
             }
+            if writer.send((picture?, output)).is_err() {
+                break;
+            }
+        }
+        Ok(Outcome::Complete)
+    }
 
-            let picture = picture?;
+    fn save_pictures(&self, pictures: Receiver<(UnfinishedPicture, Output)>) -> Result<Outcome> {
+        for (picture, output) in pictures {
+            let picture = picture.finish()?;
+            let path = output.path();
             internal::write_picture(&picture, &output)?;
             let work = picture.work();
             let seconds = (work.resumed_time + work.trace_time).as_secs_f64();
@@ -176,17 +211,17 @@ impl Run<'_> {
                 return Ok(Outcome::Incomplete(signals::incomplete_error(cause, saved)));
             }
             self.bar.suspend(|| console::eprint(&saved));
-            self.warn_of_noise(&picture, &path);
+            self.warn_of_noise(&picture, path);
         }
         Ok(Outcome::Complete)
     }
 
-    fn warn_of_noise(&mut self, picture: &Picture, path: &Path) {
+    fn warn_of_noise(&self, picture: &Picture, path: &Path) {
         let Some(noise) = self.noise_target else { return };
         if picture.noisy_fraction() == 0.0 {
             return;
         }
-        self.has_missed_noise_target = true;
+        self.has_missed_noise_target.store(true, Relaxed);
         let shot = &self.flags.shot;
         let is_out_of_time = shot.time.is_some() && shot.spp.is_none_or(|spp| picture.work().samples < spp);
         let limit = if is_out_of_time { "--time" } else { "--spp" };

@@ -17,7 +17,9 @@ use tandem_bvh::{Aabb, CompressedBvh, CompressibleLeaf, Ray};
 use tandem_gpu_tracer::GpuInfo;
 use tandem_intrinsics::{ALL_FEATURES, Buffer};
 use tandem_kernels::instance::{Instance, InstanceTransform, Shape};
-use tandem_kernels::launch::{BLOCK_THREADS, BounceCounters, BounceQueues, PackedHit, Queue, Wave};
+use tandem_kernels::launch::{
+    BLOCK_THREADS, BounceCounters, BounceQueues, IndexLists, PackedHit, Queue, VertexRecorder, Wave,
+};
 use tandem_kernels::math::{Mat3, Vec3};
 use tandem_kernels::path::Path;
 
@@ -149,6 +151,8 @@ impl TandemKernel {
             hits: Queue::from_address(hits.as_device_ptr().as_raw()),
             shadow_rays: Queue::from_address(0),
             next_paths: Queue::from_address(0),
+            lists: IndexLists { start: std::ptr::null_mut(), capacity: 0 },
+            recorder: VertexRecorder::OFF,
         };
         // SAFETY: with no features enabled, the kernel uses only the fields of the wave and the queues that are set
         // here.

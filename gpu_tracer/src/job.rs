@@ -13,7 +13,6 @@ use cust::memory::{CopyDestination, LockedBuffer};
 use std::ops::Range;
 use std::sync::Arc;
 use tandem_kernels::frame::{TILE_PIXELS, TileSums};
-use tandem_kernels::launch::Wave;
 use tandem_tiles::{Job, JobResult};
 
 /// The buffers and events that receive the current job's result.
@@ -50,6 +49,10 @@ impl JobOutput {
     pub fn release(&mut self) {
         self.sums = None;
         self.tiles = 0..0;
+    }
+
+    pub fn path_counts(&mut self) -> *mut [u32; 2] {
+        self.path_counts.as_mut_ptr().cast()
     }
 
     pub fn is_done(&self) -> bool {
@@ -93,8 +96,6 @@ impl GpuTracer {
         plan: WavePlan,
     ) -> CudaResult<Submission> {
         const TILE: u32 = TILE_PIXELS as u32;
-        // SAFETY: they go only into waves, and `upload` waits for the kernels before anything is changed.
-        let (scene, bvh) = unsafe { device_scene.kernel_arguments() };
         let planes = job.layer.planes();
         self.memory_needs.job = WaveBuffers::bytes_for(planes * TILE);
         if !job.uses_device_film {
@@ -119,14 +120,10 @@ impl GpuTracer {
                 _ => return Err(CudaError::InvalidValue),
             };
             for first_sample in job.samples.clone().step_by(max_tile_samples as usize) {
-                let pixels = tiles.len() as u32 * TILE;
-                let sample_count = max_tile_samples.min(job.samples.end - first_sample);
-                let radiance = memory.radiance();
+                let samples = first_sample..job.samples.end.min(first_sample + max_tile_samples);
                 let ray_count = job_output.rays.device.as_device_ptr().as_mut_ptr();
-                let frame = job.frame;
-                let paths = pixels * sample_count;
-                let wave =
-                    Wave { scene, bvh, frame, first_tile, first_sample, pixels, paths, planes, radiance, ray_count };
+                // SAFETY: `upload` waits for the kernels before anything is changed.
+                let wave = unsafe { device_scene.wave(job, tiles.clone(), samples, memory.radiance(), ray_count) };
                 tasks.push(WaveTask { wave, sums, overwrites: first_sample == initial_sample, download: None });
             }
             if let (false, Some(sums), Some(last)) = (job.uses_device_film, &mut job_output.sums, tasks.last_mut()) {
@@ -140,7 +137,7 @@ impl GpuTracer {
             plan,
             waves: tasks,
             ray_count: Download::of(&mut job_output.rays, 0..1),
-            path_counts: job_output.path_counts.as_mut_ptr().cast(),
+            path_counts: job_output.path_counts(),
             finished: job_output.finished.clone(),
         })
     }

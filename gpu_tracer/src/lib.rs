@@ -11,6 +11,7 @@ mod plan;
 mod pool;
 mod post;
 mod readback;
+mod recording;
 mod resident;
 mod submission;
 mod tuning;
@@ -27,11 +28,12 @@ use film::{DeviceFilm, SUM_SAMPLES};
 use gpu::{ContextGuard, GENERAL, Gpu};
 use job::JobOutput;
 use plan::WavePlan;
+use recording::RecordingBuffer;
 use resident::{DeviceScene, ResidentScene};
 use std::sync::{Arc, Weak};
 use tandem_kernels::frame::TileSums;
 use tandem_kernels::light::Reservoir;
-use tandem_tiles::{Film, Job, JobResult, PostDevice, ReservoirHistory, Snapshot, Tracer, TracerError};
+use tandem_tiles::{Film, Job, JobResult, PostDevice, Recording, ReservoirHistory, Snapshot, Tracer, TracerError};
 use waves::WaveBuffers;
 
 /// Pixel samples in a batch, per multiprocessor.
@@ -46,6 +48,7 @@ pub struct GpuTracer {
     waves: WaveBuffers,
     job_output: JobOutput,
     reservoirs: [Option<DeviceBuffer<u32>>; 2],
+    recording_buffer: Option<Arc<RecordingBuffer>>,
     film: Option<DeviceFilm>,
     post: post::PostBuffers,
     gpu: Gpu,
@@ -81,6 +84,7 @@ impl GpuTracer {
             waves: WaveBuffers::default(),
             job_output: JobOutput::new().map_err(failed("setting up the GPU"))?,
             reservoirs: Default::default(),
+            recording_buffer: None,
             film: None,
             post: Default::default(),
             gpu,
@@ -97,6 +101,7 @@ impl GpuTracer {
         // Freeing the previous scene and the wave buffers may be enough to make it fit.
         if matches!(device_scene, Err(CudaError::OutOfMemory)) && self.waves.release() {
             self.resident = ResidentScene::default();
+            self.recording_buffer = None;
             device_scene = self.resident.update(&mut self.gpu.uploader, snapshot);
         }
         device_scene.map_err(|error| self.describe_error("uploading the scene", error))
@@ -116,6 +121,7 @@ impl GpuTracer {
         if mem_get_info()?.0 < 2 * bytes {
             self.gpu.synchronize()?;
             self.waves.release();
+            self.recording_buffer = None;
         }
         Ok(())
     }
@@ -175,6 +181,7 @@ impl GpuTracer {
         self.gpu.synchronize()?;
         self.resident = ResidentScene::default();
         self.film = None;
+        self.recording_buffer = None;
         self.post = Default::default();
         self.reservoirs = Default::default();
         self.waves.release();
@@ -225,6 +232,15 @@ impl Tracer for GpuTracer {
         if is_long { self.gpu.feeder.start(run) } else { run() }
     }
 
+    fn record_paths(&mut self, job: &Job, sample_step: u32) -> Result<Option<Box<dyn Recording>>, TracerError> {
+        let _guard = self.gpu.make_current();
+        let (mut device_scene, plan) = self.plan(job)?;
+        self.gpu.load_kernels(&plan.kernels(), device_scene.features)?;
+        self.upload_resources(job, &mut device_scene)
+            .and_then(|()| self.record(job, sample_step, &device_scene, &plan))
+            .map_err(|error| self.describe_error("training", error))
+    }
+
     fn is_done(&mut self) -> bool {
         let _guard = self.gpu.make_current();
         !self.gpu.feeder.is_running() && self.job_output.is_done()
@@ -236,10 +252,15 @@ impl Tracer for GpuTracer {
         self.job_output.finish().map_err(failed("tracing"))
     }
 
-    fn warm_up_film(&mut self) -> bool {
-        let can_post_process = self.gpu.request_kernels(&self.gpu.post_kernels(), GENERAL);
+    fn warm_up_film(&mut self, has_passes: bool) -> bool {
+        let can_post_process = !has_passes || self.gpu.request_kernels(&self.gpu.post_kernels(), GENERAL);
         let can_sum = self.gpu.request_kernels(&[SUM_SAMPLES], 0);
         can_post_process && can_sum
+    }
+
+    fn free_memory(&mut self) -> usize {
+        let _guard = self.gpu.make_current();
+        mem_get_info().map_or(0, |(free, _)| free)
     }
 
     fn film(&mut self) -> Option<&mut dyn Film> {

@@ -13,6 +13,9 @@ pub enum Step {
     /// The same, with persistent threads.
     Traverse(&'static str),
     Sheets(SheetPass),
+    Shade {
+        is_sorted: bool,
+    },
     /// Empties the bounce's queue of shadow rays.
     ClearShadowRays,
     Depth,
@@ -30,6 +33,7 @@ impl Step {
         match self {
             Self::PerPath(name) | Self::Traverse(name) | Self::Background(name) => Some(name),
             Self::Sheets(_) => Some("trace_thin_glass"),
+            Self::Shade { .. } => Some("shade_paths"),
             Self::ClearShadowRays => None,
             Self::Depth => Some("trace_depth"),
             Self::ShadowCatchers(_) => Some("trace_shadow_catchers"),
@@ -48,9 +52,11 @@ pub struct WavePlan {
     trace_paths: Vec<Step>,
     trace_shadows: Vec<Step>,
     starts_at_texels: bool,
+    sorts_paths: bool,
 }
 
-const SHADE: Step = Step::PerPath("shade_paths");
+/// With more bounces than this, most of them are for a few paths or none.
+const MAX_UNCHECKED_BOUNCES: u32 = 13;
 
 impl WavePlan {
     pub fn new(frame: &Frame, layer: Layer, features: u32, has_ray_emission: bool) -> Self {
@@ -72,11 +78,12 @@ impl WavePlan {
             start.push(Step::PerPath("trace_start_media"));
         }
 
-        let mut trace_shadows = Vec::from_iter(sheets(SheetPass::ShadowRays));
+        let mut trace_shadows = Vec::new();
         if shows_media {
             trace_shadows.push(Step::PerPath("trace_volume_shadows"));
         }
         trace_shadows.push(traverse("trace_shadows", "trace_shadows_procedural"));
+        trace_shadows.extend(sheets(SheetPass::ShadowRays));
 
         let mut trace_paths = vec![traverse("trace_paths", "trace_paths_procedural")];
         if shows_media {
@@ -95,6 +102,11 @@ impl WavePlan {
         if has(Feature::Subsurface) && frame.shows_media() {
             trace_paths.push(Step::PerPath("trace_subsurface"));
         }
+        // Diffuse and metal surfaces differ too little from misses to repay it.
+        let sorts_paths = has(Feature::Principled) || has(Feature::Glass);
+        if sorts_paths {
+            trace_paths.push(Step::PerPath("sort_paths"));
+        }
 
         let free_bounces = if has(Feature::Media) {
             Frame::MAX_MEDIUM_BOUNCES
@@ -104,13 +116,19 @@ impl WavePlan {
             0
         };
         let bounces = 1 + frame.max_bounces + free_bounces;
-        Self { start, bounces, trace_paths, trace_shadows, starts_at_texels: frame.has(Frame::TEXELS) }
+        Self { start, bounces, trace_paths, trace_shadows, starts_at_texels: frame.has(Frame::TEXELS), sorts_paths }
     }
 
     pub fn bounce(&self, bounce: u32) -> impl Iterator<Item = Step> {
         let trace_paths = if bounce == 0 && self.starts_at_texels { &[][..] } else { &self.trace_paths };
         let trace_shadows = if bounce + 1 == self.bounces { &[][..] } else { &self.trace_shadows };
-        trace_paths.iter().chain([&SHADE]).chain(trace_shadows).copied()
+        let shade = Step::Shade { is_sorted: self.sorts_paths && !trace_paths.is_empty() };
+        trace_paths.iter().copied().chain([shade]).chain(trace_shadows.iter().copied())
+    }
+
+    /// Whether it pays to check that a wave has paths left.
+    pub fn is_long(&self) -> bool {
+        self.bounces > MAX_UNCHECKED_BOUNCES
     }
 
     /// Every kernel that it launches.

@@ -5,7 +5,7 @@ use crate::gpu::{GENERAL, Gpu, Grid, arguments, order_streams};
 use crate::memory::DeviceMemory;
 use crate::readback::StagingPool;
 use cust::error::{CudaError, CudaResult};
-use cust::memory::DeviceBuffer;
+use cust::memory::{CopyDestination, DeviceBuffer, DevicePointer, DeviceSlice};
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
@@ -77,6 +77,22 @@ impl PostDevice for GpuTracer {
             let &[output] = arguments![output];
             // SAFETY: guaranteed by the caller.
             unsafe { gpu.launcher.launch(name, threads, &[params.cast_mut().cast(), output]) }
+        })
+    }
+
+    unsafe fn read_floats(&mut self, from: *const f32, to: &mut [f32]) -> Result<(), TracerError> {
+        self.with_post(|_, gpu| {
+            gpu.synchronize()?;
+            // SAFETY: guaranteed by the caller.
+            unsafe { DeviceSlice::from_raw_parts(DevicePointer::from_raw(from as u64), to.len()) }.copy_to(to)
+        })
+    }
+
+    unsafe fn write_floats(&mut self, from: &[f32], to: *mut f32) -> Result<(), TracerError> {
+        self.with_post(|_, gpu| {
+            // SAFETY: guaranteed by the caller.
+            unsafe { gpu.uploader.write(to as u64, None, from.as_ptr().cast(), size_of_val(from))? };
+            gpu.uploader.flush()
         })
     }
 

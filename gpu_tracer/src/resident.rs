@@ -4,14 +4,18 @@ use crate::gpu::Uploader;
 use crate::memory::DeviceMemory;
 use cust::error::CudaResult;
 use std::convert::Infallible;
+use std::ops::Range;
 use std::sync::{Arc, Weak};
 use tandem_bvh::CompressedBvh;
 use tandem_bvh::compressed::{BvhView, SceneBvh};
 use tandem_intrinsics::Buffer;
-use tandem_kernels::frame::Frame;
+use tandem_kernels::features::Feature;
+use tandem_kernels::frame::{Frame, TILE_PIXELS};
+use tandem_kernels::instance::Instance;
+use tandem_kernels::launch::Wave;
 use tandem_kernels::light::Reservoir;
 use tandem_kernels::scene::Scene;
-use tandem_tiles::{Element, JobResourceData, Memory, ReservoirHistory, Slot, Snapshot};
+use tandem_tiles::{Element, Job, JobResourceData, Memory, ReservoirHistory, Slot, Snapshot};
 
 /// The latest snapshot, in a GPU's memory.
 #[derive(Default)]
@@ -27,6 +31,7 @@ pub struct DeviceScene {
     scene: Scene<'static>,
     bvh: SceneBvh<'static>,
     pub features: u32,
+    has_sheet_planes: bool,
 }
 
 impl DeviceScene {
@@ -46,10 +51,32 @@ impl DeviceScene {
         unsafe { history.bind(frame, buffers, &mut self.scene.resources.restir) };
     }
 
+    /// The wave for some of a job's tiles and samples.
+    ///
     /// # Safety
     /// Only kernels may read the result, and they must finish before the [`ResidentScene`] is updated or dropped.
-    pub unsafe fn kernel_arguments(&self) -> (Scene<'static>, SceneBvh<'static>) {
-        (self.scene, self.bvh)
+    pub unsafe fn wave(
+        &self,
+        job: &Job,
+        tiles: Range<u32>,
+        samples: Range<u32>,
+        radiance: *mut [f32; 3],
+        ray_count: *mut u64,
+    ) -> Wave {
+        let pixels = (tiles.len() * TILE_PIXELS) as u32;
+        Wave {
+            scene: self.scene,
+            bvh: self.bvh,
+            frame: job.frame,
+            first_tile: tiles.start,
+            first_sample: samples.start,
+            pixels,
+            paths: pixels * samples.len() as u32,
+            planes: job.layer.planes(),
+            radiance,
+            ray_count,
+            has_sheet_planes: self.has_sheet_planes.into(),
+        }
     }
 }
 
@@ -62,7 +89,7 @@ impl ResidentScene {
             return Ok(*device_scene);
         }
         self.bound = None;
-        // SAFETY: the buffers can be reached only through `DeviceScene::kernel_arguments`.
+        // SAFETY: the buffers can be reached only through `DeviceScene::wave`.
         let device_scene = self.memory.update(uploader, |memory| unsafe { bind_scene(snapshot, memory) })?;
         self.memory.free_unused();
         self.bound = Some((Arc::downgrade(snapshot), device_scene));
@@ -77,7 +104,7 @@ impl ResidentScene {
         device_scene: &mut DeviceScene,
     ) -> CudaResult<()> {
         // Unused slots are not freed, since the next job's resources are about as large.
-        // SAFETY: the buffers can be reached only through `DeviceScene::kernel_arguments`.
+        // SAFETY: the buffers can be reached only through `DeviceScene::wave`.
         device_scene.scene.resources =
             self.resource_memory.update(uploader, |memory| unsafe { resources.bind(memory) })?;
         Ok(())
@@ -89,13 +116,16 @@ impl ResidentScene {
 unsafe fn bind_scene<M: Memory>(snapshot: &Snapshot, memory: &mut M) -> Result<DeviceScene, M::Error> {
     snapshot.compress_bvhs();
     let tlas = snapshot.tlas.compressed();
+    let has_sheet_planes =
+        snapshot.planes.iter().any(|&plane| snapshot.instances[plane as usize].has(Instance::THIN_GLASS));
     // SAFETY: no slot is used twice, and the caller guarantees the rest.
     unsafe {
         let blases = (snapshot.meshes.iter().enumerate())
             .map(|(index, mesh)| bind_bvh(1 + index, mesh.compressed_bvh(), memory))
             .collect::<Result<_, _>>()?;
         let bvh = SceneBvh::new(bind_bvh(0, tlas, memory)?, &tlas.nodes[0], memory.bind(("BLASes", 0), &blases)?);
-        Ok(DeviceScene { scene: snapshot.bind(memory)?, bvh, features: snapshot.features() })
+        let features = snapshot.features() | if bvh.has_single_instance() { 0 } else { Feature::Tlas.bit() };
+        Ok(DeviceScene { scene: snapshot.bind(memory)?, bvh, features, has_sheet_planes })
     }
 }
 

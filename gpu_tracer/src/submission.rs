@@ -22,8 +22,6 @@ const LAUNCHES_AROUND_WAVE: u32 = 8;
 /// Few waves end within their first chunk, so it is the longest.
 const FIRST_CHUNK_BOUNCES: u32 = 6;
 const CHUNK_BOUNCES: u32 = 3;
-/// With more bounces than this, most of them are for a few paths or none.
-const MAX_UNCHECKED_BOUNCES: u32 = 13;
 
 /// A copy from the GPU to pinned memory.
 pub struct Download<T: DeviceCopy> {
@@ -62,12 +60,17 @@ pub struct Submission {
 // SAFETY: its addresses belong to the GPU's context, not to a thread, and only `run` follows them.
 unsafe impl Send for Submission {}
 
-/// Keeps two chunks in flight.
-#[derive(Default)]
-struct Chunks {
-    /// The end of the latest chunk.
-    latest: Option<Event>,
-    count: usize,
+/// Queues the launches of one wave after another.
+pub struct WaveRunner<'a> {
+    launcher: &'a Launcher,
+    memory: WaveMemory,
+    plan: &'a WavePlan,
+    /// See [`Submission::path_counts`].
+    path_counts: *mut [u32; 2],
+    is_chunked: bool,
+    /// The end of the latest chunk, and the number of chunks so far.
+    latest_chunk: Option<Event>,
+    chunks: usize,
 }
 
 impl Submission {
@@ -75,8 +78,7 @@ impl Submission {
     pub fn is_long(&self) -> bool {
         let plan = &self.plan;
         let per_wave = LAUNCHES_AROUND_WAVE + plan.start.len() as u32 + plan.bounces * plan.launches_per_bounce();
-        plan.bounces > MAX_UNCHECKED_BOUNCES
-            || self.waves.len() as u64 * u64::from(per_wave) > MAX_LAUNCHES_IN_FLIGHT.into()
+        plan.is_long() || self.waves.len() as u64 * u64::from(per_wave) > MAX_LAUNCHES_IN_FLIGHT.into()
     }
 
     /// Queues the job, and records `finished` after it. Each wave's sums are copied out while the next is traced.
@@ -86,11 +88,11 @@ impl Submission {
     /// address must have room for what goes there, and its memory must not be touched until the job has run.
     pub unsafe fn run(&self) -> CudaResult<()> {
         let Launcher { compute_stream, copy_stream, .. } = &self.launcher;
-        let mut chunks = self.is_long().then(Chunks::default);
+        let mut runner = WaveRunner::new(&self.launcher, self.memory, &self.plan, self.path_counts, self.is_long());
         // SAFETY: guaranteed by the caller.
         unsafe {
             for WaveTask { wave, sums, overwrites, download } in &self.waves {
-                self.trace(wave, chunks.as_mut())?;
+                runner.trace(wave)?;
                 let tiles = (wave.pixels * wave.planes) as usize / TILE_PIXELS;
                 accumulate(&self.launcher, wave.radiance as u64, wave.paths / wave.pixels, tiles, *sums, *overwrites)?;
                 if let Some(Download { from, to }) = download {
@@ -103,11 +105,23 @@ impl Submission {
         }
         self.finished.record(compute_stream)
     }
+}
+
+impl<'a> WaveRunner<'a> {
+    pub fn new(
+        launcher: &'a Launcher,
+        memory: WaveMemory,
+        plan: &'a WavePlan,
+        path_counts: *mut [u32; 2],
+        is_chunked: bool,
+    ) -> Self {
+        Self { launcher, memory, plan, path_counts, is_chunked, latest_chunk: None, chunks: 0 }
+    }
 
     /// # Safety
-    /// As for [`Self::run`].
-    unsafe fn trace(&self, wave: &Wave, mut chunks: Option<&mut Chunks>) -> CudaResult<()> {
-        let Self { launcher, memory, plan, .. } = self;
+    /// As for [`Submission::run`].
+    pub unsafe fn trace(&mut self, wave: &Wave) -> CudaResult<()> {
+        let Self { launcher, memory, plan, .. } = *self;
         // SAFETY: guaranteed by the caller. The steps are launched in the plan's order, on one stream.
         unsafe {
             memory.clear(launcher, wave)?;
@@ -117,11 +131,9 @@ impl Submission {
             for bounce in 0..plan.bounces {
                 let is_chunk_start =
                     bounce.checked_sub(FIRST_CHUNK_BOUNCES).is_some_and(|rest| rest % CHUNK_BOUNCES == 0);
-                if let Some(chunks) = &mut chunks
-                    && is_chunk_start
-                {
+                if self.is_chunked && is_chunk_start {
                     // The chunk before a wave's first belongs to another wave.
-                    let paths_left_earlier = self.end_chunk(chunks, bounce)?;
+                    let paths_left_earlier = self.end_chunk(bounce)?;
                     if bounce > FIRST_CHUNK_BOUNCES && paths_left_earlier == 0 {
                         return Ok(());
                     }
@@ -131,26 +143,30 @@ impl Submission {
                     memory.launch(launcher, wave, bounce, step)?;
                 }
             }
-            chunks.map_or(Ok(()), |chunks| self.end_chunk(chunks, plan.bounces).map(drop))
+            if self.is_chunked {
+                self.end_chunk(plan.bounces)?;
+            }
         }
+        Ok(())
     }
 
     /// Ends a chunk just before `bounce`, and waits for the chunk before it. Returns how many paths that one left.
     ///
     /// # Safety
-    /// As for [`Self::run`].
-    unsafe fn end_chunk(&self, chunks: &mut Chunks, bounce: u32) -> CudaResult<u32> {
+    /// As for [`Submission::run`].
+    unsafe fn end_chunk(&mut self, bounce: u32) -> CudaResult<u32> {
         let stream = &self.launcher.compute_stream;
-        let slot = |chunk: usize| self.path_counts.cast::<[u32; 1]>().wrapping_add(chunk % 2);
+        let path_counts = self.path_counts;
+        let slot = |chunk: usize| path_counts.cast::<[u32; 1]>().wrapping_add(chunk % 2);
         // SAFETY: guaranteed by the caller. The last copy into this slot was waited for when the chunk after it ended.
-        unsafe { self.memory.path_count(bounce).async_copy_to(&mut *slot(chunks.count), stream)? };
-        chunks.count += 1;
+        unsafe { self.memory.path_count(bounce).async_copy_to(&mut *slot(self.chunks), stream)? };
+        self.chunks += 1;
         let end = make_sleeping_event()?;
         end.record(stream)?;
-        let Some(earlier) = chunks.latest.replace(end) else { return Ok(0) };
+        let Some(earlier) = self.latest_chunk.replace(end) else { return Ok(0) };
         earlier.synchronize()?;
         // SAFETY: the copy into this slot came before that event.
-        let [paths] = unsafe { slot(chunks.count).read_volatile() };
+        let [paths] = unsafe { slot(self.chunks).read_volatile() };
         Ok(paths)
     }
 }

@@ -5,7 +5,10 @@ use crate::plan::Step;
 use cust::error::{CudaError, CudaResult};
 use cust::memory::{DeviceBuffer, DeviceSlice, mem_get_info};
 use std::mem::offset_of;
-use tandem_kernels::launch::{BackgroundView, BounceCounters, BounceQueues, PackedHit, Queue, QueueCounters, Wave};
+use tandem_kernels::launch::{
+    BackgroundView, BounceCounters, BounceQueues, IndexLists, PackedHit, Queue, QueueCounters, SHADING_CLASSES,
+    VertexRecorder, Wave,
+};
 use tandem_kernels::path::{AovState, Path, ShadowRay};
 
 /// Max paths in a wave, per multiprocessor: 16 for each resident lane, so that few lanes idle at the end.
@@ -18,8 +21,9 @@ const RADIANCE_BYTES: usize = size_of::<[f32; 3]>();
 const PATH_BYTES: usize = Queue::<Path>::RECORD_BYTES;
 const HIT_BYTES: usize = Queue::<PackedHit>::RECORD_BYTES;
 const SHADOW_RAY_BYTES: usize = Queue::<ShadowRay>::RECORD_BYTES;
+const LIST_BYTES: usize = SHADING_CLASSES as usize * size_of::<u32>();
 /// There are two queues of paths.
-const BYTES_PER_PATH: usize = RADIANCE_BYTES + 2 * PATH_BYTES + HIT_BYTES + SHADOW_RAY_BYTES;
+const BYTES_PER_PATH: usize = RADIANCE_BYTES + 2 * PATH_BYTES + HIT_BYTES + SHADOW_RAY_BYTES + LIST_BYTES;
 const COUNTS_BYTES: usize = COUNTER_SETS as usize * size_of::<BounceCounters>();
 
 #[derive(Default)]
@@ -37,6 +41,7 @@ pub struct WaveMemory {
     words: DeviceSlice<u32>,
     /// In paths.
     pub capacity: u32,
+    recorder: VertexRecorder,
 }
 
 impl WaveBuffers {
@@ -64,11 +69,15 @@ impl WaveBuffers {
             self.requested = requested;
         }
         let words = self.memory.as_ref().ok_or(CudaError::InvalidValue)?.index(..);
-        Ok(WaveMemory { words, capacity: self.capacity })
+        Ok(WaveMemory { words, capacity: self.capacity, recorder: VertexRecorder::OFF })
     }
 }
 
 impl WaveMemory {
+    pub fn with_recorder(self, recorder: VertexRecorder) -> Self {
+        Self { recorder, ..self }
+    }
+
     fn address(&self, offset: usize) -> u64 {
         self.words.as_device_ptr().as_raw() + offset as u64
     }
@@ -106,6 +115,8 @@ impl WaveMemory {
             next_paths,
             hits: Queue::from_address(next_array(HIT_BYTES)),
             shadow_rays: Queue::from_address(next_array(SHADOW_RAY_BYTES)),
+            lists: IndexLists { start: next_array(LIST_BYTES) as _, capacity: self.capacity },
+            recorder: if bounce < VertexRecorder::BOUNCES { self.recorder } else { VertexRecorder::OFF },
         }
     }
 
@@ -138,7 +149,7 @@ impl WaveMemory {
     }
 
     /// # Safety
-    /// As for [`Self::clear`]. The wave must point to this `radiance`, which must have room for every plane of its paths.
+    /// As for [`Self::clear`]. The wave's `radiance` must have room for every plane of its paths, and for the recorder's vertices.
     /// Its scene must be in GPU memory. The steps must come in the order of a plan that was made for it.
     pub unsafe fn launch(&self, launcher: &Launcher, wave: &Wave, bounce: u32, step: Step) -> CudaResult<()> {
         let queues = self.queues(bounce);
@@ -150,6 +161,9 @@ impl WaveMemory {
                 Step::PerPath(_) => launcher.launch(kernel, per_path, arguments![*wave, queues]),
                 Step::Traverse(_) => launcher.launch(kernel, Grid::Resident(wave.paths), arguments![*wave, queues]),
                 Step::Sheets(pass) => launcher.launch(kernel, per_path, arguments![*wave, queues, pass]),
+                Step::Shade { is_sorted } => {
+                    launcher.launch(kernel, per_path, arguments![*wave, queues, u32::from(is_sorted)])
+                }
                 Step::ClearShadowRays => {
                     let offset = Self::counts_offset(bounce) + offset_of!(BounceCounters, shadow_rays);
                     self.bytes(offset, size_of::<QueueCounters>()).set_32_async(0, &launcher.compute_stream)

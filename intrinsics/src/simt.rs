@@ -112,6 +112,18 @@ pub unsafe fn add(dst: *mut f32, value: f32) {
     unsafe { asm!("red.global.add.f32 [{}], {};", in(reg64) dst, in(reg32) value, options(nostack)) };
 }
 
+/// Atomically adds 1 for this thread alone, and returns the previous value.
+///
+/// # Safety
+/// `counter` must be in global memory.
+#[inline(always)]
+pub unsafe fn increment(counter: *mut u32) -> u32 {
+    let previous;
+    // SAFETY: guaranteed by the caller.
+    unsafe { asm!("atom.global.add.u32 {}, [{}], 1;", out(reg32) previous, in(reg64) counter, options(nostack)) };
+    previous
+}
+
 /// Stores one float. Assigning through a pointer held in a struct would give a slower generic store.
 ///
 /// # Safety
@@ -120,6 +132,28 @@ pub unsafe fn add(dst: *mut f32, value: f32) {
 pub unsafe fn store_float(dst: *mut f32, value: f32) {
     // SAFETY: guaranteed by the caller.
     unsafe { asm!("st.global.f32 [{}], {};", in(reg64) dst, in(reg32) value, options(nostack)) };
+}
+
+/// Like [`store_float`].
+///
+/// # Safety
+/// `dst` must be in global memory.
+#[inline(always)]
+pub unsafe fn store_word(dst: *mut u32, value: u32) {
+    // SAFETY: guaranteed by the caller.
+    unsafe { asm!("st.global.b32 [{}], {};", in(reg64) dst, in(reg32) value, options(nostack)) };
+}
+
+/// A load that sees this thread's own stores.
+///
+/// # Safety
+/// `src` must be in global memory.
+#[inline(always)]
+pub unsafe fn load_word(src: *const u32) -> u32 {
+    let value;
+    // SAFETY: guaranteed by the caller.
+    unsafe { asm!("ld.global.b32 {}, [{}];", out(reg32) value, in(reg64) src, options(readonly, nostack)) };
+    value
 }
 
 /// A 16-byte load that, unlike a read-only one, sees this thread's own stores.

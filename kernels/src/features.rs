@@ -46,6 +46,8 @@ pub enum Feature {
     Subsurface,
     /// Any surface that an AOV ray may go on from. It only decides how many kernels are launched.
     Specular,
+    /// Traversal of a TLAS, which a scene of one instance does without.
+    Tlas,
 }
 
 impl Feature {

@@ -1,7 +1,7 @@
 //! Arguments of the CUDA kernels. All pointers are device pointers.
 
 use crate::frame::Frame;
-use crate::path::{Path, ShadowRay};
+use crate::path::{GuidingRecord, Path, ShadowRay};
 use crate::scene::Scene;
 use bytemuck::{Pod, Zeroable};
 use core::marker::PhantomData;
@@ -10,6 +10,8 @@ use tandem_bvh::compressed::SceneBvh;
 
 /// Threads per block, for every kernel.
 pub const BLOCK_THREADS: u32 = 128;
+/// The kinds of material that `sort_paths` tells apart, with misses as one.
+pub const SHADING_CLASSES: u32 = 5;
 
 /// A batch of paths that are traced together: a range of samples for a range of tiles.
 #[derive(Clone, Copy)]
@@ -30,6 +32,8 @@ pub struct Wave {
     /// the sums do not depend on GPU scheduling.
     pub radiance: *mut [f32; 3],
     pub ray_count: *mut u64,
+    /// 1 if an infinite plane is thin glass. Any ray may then cross a sheet that traversal does not see.
+    pub has_sheet_planes: u32,
 }
 
 /// The wavefront queues for one bounce. Each has capacity for all of the wave's paths.
@@ -44,6 +48,58 @@ pub struct BounceQueues {
     pub hits: Queue<PackedHit>,
     pub shadow_rays: Queue<ShadowRay>,
     pub next_paths: Queue<Path>,
+    pub lists: IndexLists,
+    pub recorder: VertexRecorder,
+}
+
+/// A list of indices into a queue for each shading class. Each has room for `capacity`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct IndexLists {
+    pub start: *mut u32,
+    pub capacity: u32,
+}
+
+impl IndexLists {
+    /// Before the paths are sorted and after they are shaded, two of the lists have the rays that may cross thin glass.
+    #[inline(always)]
+    pub const fn of_sheets(is_shadow_ray: bool) -> u32 {
+        is_shadow_ray as u32
+    }
+}
+
+/// Where a training wave's guided vertices are appended. Both pointers are null if they are not.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct VertexRecorder {
+    pub vertices: *mut RecordedVertex,
+    pub count: *mut u32,
+}
+
+impl VertexRecorder {
+    pub const OFF: Self = Self { vertices: core::ptr::null_mut(), count: core::ptr::null_mut() };
+    /// Only the first bounces are recorded, which bounds the number of vertices.
+    pub const BOUNCES: u32 = 8;
+}
+
+/// A guided vertex. It gets two accumulators of its own, after those of the wave's paths: one for its shadow ray, and one
+/// that its path uses from then on.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct RecordedVertex {
+    pub scatter: GuidingRecord,
+    /// The accumulator that the path has used up to here.
+    pub previous: u32,
+    /// 0 or 1.
+    pub has_shadow_ray: u32,
+    pub padding: u32,
+}
+
+impl RecordedVertex {
+    #[inline(always)]
+    pub fn first_accumulator(paths: u32, vertex: u32) -> u32 {
+        paths + 2 * vertex
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -51,6 +107,7 @@ pub struct BounceQueues {
 pub struct BounceCounters {
     pub paths: QueueCounters,
     pub shadow_rays: QueueCounters,
+    pub class_sizes: [u32; SHADING_CLASSES as usize],
 }
 
 /// How many records have been pushed to a queue, and how many fetched. Aligned to a cache line of its own, since every
@@ -60,6 +117,8 @@ pub struct BounceCounters {
 pub struct QueueCounters {
     pub queued: u32,
     pub taken: u32,
+    /// How many of them are in [their list](IndexLists::of_sheets).
+    pub crossing_sheets: u32,
 }
 
 /// What a launch of `trace_thin_glass` does.

@@ -32,7 +32,7 @@ pub use interactive::{
 pub use irradiance_cache::{MIN_PROBE_COVERAGE, probe_inverse_radius};
 pub use offline::{
     AovPlane, Bands, CheckpointPosition, CheckpointWriter, Extent, ImageProgress, ImageState, OfflineOptions,
-    OfflineRender, OfflineSession, Outputs, PartResult, RenderOutput, RenderResult, Shot,
+    OfflineRender, OfflineSession, Outputs, PartResult, RenderOutput, RenderResult, Shot, UnfinishedImage,
 };
 pub use post::{Oidn, PostSettings};
 pub use setup::kernel_frame;

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::Arc;
 use tandem_kernels::frame::Frame;
-use tandem_renderer::{Hardware, InstructionSet, OfflineRender};
+use tandem_renderer::{DeviceChoice, Devices, Hardware, InstructionSet, MultiDevice, OfflineRender};
 use tandem_tiles::StopToken;
 use tandem_world::Device;
 
@@ -34,7 +34,15 @@ fn render_with(
     scene: &str,
     samples: u32,
 ) -> (Pixels, u64) {
+    render_on(open(instructions, device, threads), training, scene, samples)
+}
+
+fn open(instructions: InstructionSet, device: impl Into<DeviceChoice>, threads: usize) -> Devices {
     let hardware = Hardware { threads: NonZeroUsize::new(threads).unwrap(), instructions, ptx: tandem_api::PTX };
+    hardware.open(device, Arc::new(|_| {})).unwrap()
+}
+
+fn render_on(devices: Devices, training: Option<(&str, u32)>, scene: &str, samples: u32) -> (Pixels, u64) {
     let load =
         |text: &str| tandem_formats::parse(Path::new("a.ron"), text, &Default::default(), &mut Vec::new()).unwrap();
     let mut world = load(scene);
@@ -42,7 +50,7 @@ fn render_with(
     let stop = StopToken::default();
     let frame = Frame::new(world.view(size).camera(), size, world.settings.bounces(), 0);
     let snapshot = world.commit();
-    let mut offline = OfflineRender::new(hardware.open(device, Arc::new(|_| {})).unwrap(), &snapshot, frame).unwrap();
+    let mut offline = OfflineRender::new(devices, &snapshot, frame).unwrap();
     if let Some((training_scene, expected_samples)) = training {
         offline.train_guiding(&load(training_scene).commit(), frame.camera, expected_samples, || false);
     }
@@ -179,7 +187,24 @@ fn a_static_view_trains_between_frames_unless_guiding_is_off() {
 #[ignore = "needs a CUDA driver"]
 fn gpu_guiding_matches_the_cpu() {
     let scene = spot_scene(1.0, "");
-    let [on_cpu, on_gpu] = [Device::Cpu, Device::Cuda].map(|it| render(it, 2, Some(&scene), &scene, 8).0);
+    let (on_cpu, _) = render(Device::Cpu, 2, Some(&scene), &scene, 8);
+    // Wrapped as for a server, the GPU leaves the training to the host.
+    let mut devices = open(InstructionSet::detect(), DeviceChoice { kind: None, gpus: Vec::new() }, 2);
+    devices.add(Box::new(MultiDevice::new(open(InstructionSet::detect(), Device::Cuda, 2))));
+    let (on_gpu, _) = render_on(devices, Some((&scene, 2000)), &scene, 8);
     let differing = on_cpu.iter().zip(&on_gpu).filter(|(a, b)| (a[0] - b[0]).abs() > 1e-3 * a[0]).count();
     assert!(differing < 8 && mean(&on_gpu) > 0.0, "{differing} pixels differ");
+}
+
+#[test]
+#[ignore = "needs a CUDA driver"]
+fn a_gpu_trains_as_well_as_the_cpu_and_repeats_itself() {
+    let scene = spot_scene(1.0, "");
+    let (reference, _) = render(Device::Cpu, 2, None, &scene, 1024);
+    let (on_cpu, cpu_rays) = render(Device::Cpu, 2, Some(&scene), &scene, 32);
+    let [(on_gpu, gpu_rays), (again, _)] = [(); 2].map(|()| render(Device::Cuda, 2, Some(&scene), &scene, 32));
+    assert!(on_gpu == again);
+    let error_ratio = squared_error(&on_gpu, &reference) / squared_error(&on_cpu, &reference);
+    assert!(error_ratio < 1.3, "{error_ratio}");
+    assert!(gpu_rays != cpu_rays && gpu_rays.abs_diff(cpu_rays) < cpu_rays / 20, "{gpu_rays} and {cpu_rays} rays");
 }

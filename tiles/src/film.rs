@@ -50,6 +50,16 @@ pub trait PostDevice {
     /// rows inside it.
     unsafe fn run(&mut self, pass: &Pass, output: ImageRows) -> Result<(), TracerError>;
 
+    /// Waits for the device, and copies floats from it.
+    ///
+    /// # Safety
+    /// They must all be in one `image_buffer`, or in the sums of [`Self::tiles`].
+    unsafe fn read_floats(&mut self, from: *const f32, to: &mut [f32]) -> Result<(), TracerError>;
+
+    /// # Safety
+    /// The floats must all go to one `image_buffer`.
+    unsafe fn write_floats(&mut self, from: &[f32], to: *mut f32) -> Result<(), TracerError>;
+
     /// Starts reading back these ranges, in ascending order, of an image of display pixels. The image begins after the
     /// guard floats of the slot's buffer.
     fn read_back(&mut self, slot: Slot, pixels: Vec<Range<usize>>) -> Result<Arc<dyn Readback>, TracerError>;

@@ -1,6 +1,6 @@
 //! The [`Tracer`] trait that every device implements, and the jobs that it runs.
 
-use crate::{Film, JobResourceData, PostDevice, Snapshot, TracerError};
+use crate::{Film, JobResourceData, PostDevice, Recording, Snapshot, TracerError};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -30,8 +30,8 @@ pub trait Tracer: Send {
         Ok(true)
     }
 
-    /// Like `warm_up`, for the film and its post-processing.
-    fn warm_up_film(&mut self) -> bool {
+    /// Like `warm_up`, for the film and, if it `has_passes`, its post-processing.
+    fn warm_up_film(&mut self, _has_passes: bool) -> bool {
         true
     }
 
@@ -47,6 +47,17 @@ pub trait Tracer: Send {
 
     /// Waits for the job, and returns its result.
     fn finish(&mut self) -> Result<JobResult<'_>, TracerError>;
+
+    /// Traces a job for radiance, waits for it, and keeps the guided vertices of its paths. It may stop after any multiple
+    /// of `sample_step` samples. `None` if it cannot record, which leaves the training to the host. No job may be running.
+    fn record_paths(&mut self, _: &Job, _sample_step: u32) -> Result<Option<Box<dyn Recording>>, TracerError> {
+        Ok(None)
+    }
+
+    /// In bytes, for a device that can have a film.
+    fn free_memory(&mut self) -> usize {
+        0
+    }
 
     /// The film in this device's memory, if it can have one.
     fn film(&mut self) -> Option<&mut dyn Film> {

@@ -18,7 +18,7 @@ pub use merge::merge_parts;
 #[cfg(feature = "formats")]
 pub(crate) use part::is_part;
 pub use picture::{Layer, Picture};
-pub use sequence::Sequence;
+pub use sequence::{Sequence, UnfinishedPicture};
 
 use crate::check;
 use crate::error::{Error, Result};
@@ -125,7 +125,7 @@ impl Still {
     /// If it is cancelled, or loses its last device, the picture has the samples so far and
     /// [`Picture::interruption`] says why. If there are none, that is the error.
     pub fn render(&self, scene: &mut Scene, options: Options) -> Result<Picture> {
-        self.sequence(scene, options, 0..1)?.render_frame(0)
+        self.sequence(scene, options, 0..1)?.render_frame(0)?.finish()
     }
 
     /// Opens the devices and builds the scene's BVHs, ready to render these frames of its animation. Frame `n` is at

@@ -11,7 +11,7 @@ use crate::scene::Scene;
 use std::fmt;
 use std::ops::Range;
 use std::time::Duration;
-use tandem_renderer::{ImageProgress, OfflineSession, Shot};
+use tandem_renderer::{ImageProgress, OfflineSession, RenderOutput, Shot, UnfinishedImage};
 
 /// An iterator that renders one frame of an animation for each call to `next`. See [`Still::sequence`].
 ///
@@ -34,6 +34,27 @@ pub struct Sequence<'a> {
     stored: StoredState,
 }
 
+/// A picture that has been traced. Any thread may finish it, while its sequence goes on to the next.
+pub struct UnfinishedPicture {
+    /// Without its pixels, if there is an `image`.
+    picture: Picture,
+    image: Option<UnfinishedImage>,
+}
+
+impl UnfinishedPicture {
+    /// Does the post-processing that is left.
+    pub fn finish(self) -> Result<Picture> {
+        let Some(image) = self.image else { return Ok(self.picture) };
+        Ok(Picture { content: Content::Image(image.finish().map_err(Error::device)?), ..self.picture })
+    }
+}
+
+impl fmt::Debug for UnfinishedPicture {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_tuple("UnfinishedPicture").field(&self.picture).finish()
+    }
+}
+
 fn work_of(progress: ImageProgress) -> Work {
     Work {
         samples: progress.samples,
@@ -54,7 +75,8 @@ impl<'a> Sequence<'a> {
 
         let notify = options.monitor_notes();
         let devices = options.open_devices(&notify, &notify)?;
-        if devices.committer.has_gpu {
+        let has_gpu = devices.committer.has_gpu;
+        if has_gpu {
             let checked = scene.world.check_memory_for_gpu();
             checked.map_err(|error| Error::invalid(format!("{error}; the CPU alone needs less")))?;
         }
@@ -62,7 +84,9 @@ impl<'a> Sequence<'a> {
         let session = OfflineSession::new(devices, &mut scene.world, offline_options).map_err(Error::device)?;
         let [width, height] = session.frame().size();
         let description = format_args!("a picture of {width}x{height}");
-        scene.world.memory_budget().check(session.peak_bytes(), description).map_err(Error::invalid)?;
+        // One picture is finished on the host while a GPU traces the next.
+        let pictures = if has_gpu && frames.len() > 1 { 2 } else { 1 };
+        scene.world.memory_budget().check(pictures * session.peak_bytes(), description).map_err(Error::invalid)?;
 
         Ok(Self {
             #[cfg(feature = "formats")]
@@ -100,7 +124,7 @@ impl<'a> Sequence<'a> {
         self.interruption.insert(monitor::interruption(self.session.device_error())).clone()
     }
 
-    pub(super) fn render_frame(&mut self, number: u32) -> Result<Picture> {
+    pub(super) fn render_frame(&mut self, number: u32) -> Result<UnfinishedPicture> {
         let fps = self.session.options().settings.fps();
         let time_of = |number: u32| self.start_time + f64::from(number) / fps;
         let next_time = (number + 1 < self.frames.end).then(|| time_of(number + 1));
@@ -120,7 +144,8 @@ impl<'a> Sequence<'a> {
             let Some(result) = result else { return Err(self.interrupt()) };
             let metadata = spec.metadata(&self.session, shot, &result);
             let part = super::part::Part { metadata, planes: result.planes };
-            return Ok(self.picture(Content::Part(Box::new(part)), result.progress, 0.0));
+            let picture = self.picture(Content::Part(Box::new(part)), result.progress, 0.0);
+            return Ok(UnfinishedPicture { picture, image: None });
         }
 
         let state = self.session.begin(world, shot).map_err(Error::device)?;
@@ -140,7 +165,18 @@ impl<'a> Sequence<'a> {
         }
         let has_noise_target = self.session.options().settings.noise.is_some();
         let noisy_fraction = if has_noise_target { result.noisy_fraction } else { 0.0 };
-        Ok(self.picture(Content::Image(image), result.progress, noisy_fraction))
+        let picture = self.picture(Content::Image(RenderOutput::default()), result.progress, noisy_fraction);
+        Ok(UnfinishedPicture { picture, image: Some(image) })
+    }
+
+    pub(crate) fn trace_next(&mut self) -> Option<Result<UnfinishedPicture>> {
+        if self.next_frame >= self.frames.end {
+            return None;
+        }
+        let picture = self.render_frame(self.next_frame);
+        let has_ended = picture.is_err() || self.interruption.is_some();
+        self.next_frame = if has_ended { self.frames.end } else { self.next_frame + 1 };
+        Some(picture)
     }
 
     fn picture(&mut self, content: Content, progress: ImageProgress, noisy_fraction: f64) -> Picture {
@@ -162,12 +198,10 @@ impl Iterator for Sequence<'_> {
     type Item = Result<Picture>;
 
     fn next(&mut self) -> Option<Result<Picture>> {
-        if self.next_frame >= self.frames.end {
-            return None;
+        let picture = self.trace_next()?.and_then(UnfinishedPicture::finish);
+        if picture.is_err() {
+            self.next_frame = self.frames.end;
         }
-        let picture = self.render_frame(self.next_frame);
-        let has_ended = picture.is_err() || self.interruption.is_some();
-        self.next_frame = if has_ended { self.frames.end } else { self.next_frame + 1 };
         Some(picture)
     }
 }

@@ -51,6 +51,11 @@ impl<'a> SceneBvh<'a> {
         let is_single = root.inner_mask == 0 && root.primitive_mask.count_ones() == 1;
         Self { tlas, blases, single_instance_bit: if is_single { root.primitive_mask } else { 0 } }
     }
+
+    /// Whether rays skip the TLAS.
+    pub fn has_single_instance(&self) -> bool {
+        self.single_instance_bit != 0
+    }
 }
 
 /// A [`RayQuery`] that keeps its ray and hit in registers.

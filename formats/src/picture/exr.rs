@@ -1,17 +1,20 @@
 //! Writes every EXR file: pictures, parts of distributed renders, and lightmaps. Also reads parts back.
 
-use exr::block::UncompressedBlock;
 use exr::block::lines::LineRefMut;
 use exr::block::reader::ChunksReader;
 use exr::block::writer::ChunksWriter;
+use exr::block::{BlockIndex, UncompressedBlock};
 use exr::meta::BlockDescription;
 use exr::meta::header::Header;
 use exr::prelude::{AttributeValue, ChannelDescription, Compression, IntegerBounds, LineOrder, SampleType, Text, Vec2};
+use rayon::prelude::*;
 use std::fs::File;
 use std::io::{self, BufReader};
 use tandem_output::Sink;
 
 pub const RGB: [&str; 3] = ["R", "G", "B"];
+/// How many blocks each thread compresses before they are written.
+const BLOCKS_PER_THREAD: usize = 8;
 
 /// One channel of a file.
 pub struct Channel<'a> {
@@ -65,8 +68,8 @@ pub struct Crop<'a> {
     pub attribute_text: &'a [u8],
 }
 
-/// Writes scan lines instead of tiles, since every engine reads those. It goes block by block, to avoid a second copy
-/// of the image.
+/// Writes scan lines instead of tiles, since every engine reads those. It takes a few blocks at a time, to avoid a second
+/// copy of the image.
 pub fn write(mut channels: Vec<Channel>, size: [u32; 2], crop: Option<Crop>, out: &mut dyn Sink) -> io::Result<()> {
     let [width, height] = size.map(|side| side as usize);
     channels.sort_by(|a, b| a.name.cmp(&b.name));
@@ -92,10 +95,19 @@ pub fn write(mut channels: Vec<Channel>, size: [u32; 2], crop: Option<Crop>, out
         written.expect("a line has room for its own samples");
     };
     let written = exr::block::write(out, [header].into_iter().collect(), true, |meta, writer| {
-        let mut blocks = meta
-            .collect_ordered_blocks(|block| UncompressedBlock::from_lines(&meta.headers[0].channels, block, fill_line));
-        let mut compressor = writer.sequential_blocks_compressor(&meta);
-        blocks.try_for_each(|(index, block)| compressor.compress_block(index, block))
+        let header = &meta.headers[0];
+        let compress = |&(index, block): &(usize, BlockIndex)| {
+            let block = UncompressedBlock::from_lines(&header.channels, block, fill_line);
+            block.compress_to_chunk(&meta.headers).map(|chunk| (index, chunk))
+        };
+        let blocks = Vec::from_iter(meta.enumerate_ordered_header_block_indices());
+        for group in blocks.chunks(BLOCKS_PER_THREAD * rayon::current_num_threads()) {
+            for compressed in Vec::from_par_iter(group.par_iter().map(compress)) {
+                let (index, chunk) = compressed?;
+                writer.write_chunk(index, chunk)?;
+            }
+        }
+        Ok(())
     });
     written.map_err(flatten_error)
 }

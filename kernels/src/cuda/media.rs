@@ -125,7 +125,13 @@ unsafe extern "ptx-kernel" fn shade_collisions(wave: Wave, queues: BounceQueues)
             && let Some(collision) = Collision::of(&hit)
         {
             let result = path.scatter_in_medium(&wave.scene, &wave.frame, collision);
-            shadow_ray = result.map(|(shadow_ray, _)| shadow_ray).filter(ShadowRay::has_contribution);
+            if let Some((mut ray, record)) = result {
+                if let Some(first) = queues.recorder.record(&wave, record, path.pixel, ray.has_contribution()) {
+                    ray.pixel = first;
+                    path.pixel = first + 1;
+                }
+                shadow_ray = Some(ray).filter(ShadowRay::has_contribution);
+            }
             scattered = Some(path);
         }
         let warp = Warp::full();

@@ -7,12 +7,14 @@ mod aov;
 mod film;
 mod media;
 mod queue;
+mod sort;
 mod thin_glass;
+mod training;
 mod traverse;
 mod wavefront;
 
 use crate::frame::{Frame, Mode, TILE_PIXELS, TILE_SIZE};
-use crate::launch::{BLOCK_THREADS, Wave};
+use crate::launch::{BLOCK_THREADS, VertexRecorder, Wave};
 use crate::math::*;
 use crate::path::{HasRay, Path, ShadowRay, add_radiance};
 use crate::surface::SurfaceInteraction;
@@ -58,7 +60,7 @@ impl Wave {
     /// Adds finite radiance, which may be negative, to a path's accumulator.
     ///
     /// # Safety
-    /// `accumulator` must come from `locate`.
+    /// `accumulator` must come from `locate`, or belong to a recorded vertex.
     #[inline(always)]
     unsafe fn accumulate(&self, accumulator: u32, radiance: Rgb) {
         let mut finite = splat(0.0);
@@ -82,15 +84,33 @@ impl Wave {
     /// Advances a path by one bounce.
     ///
     /// # Safety
-    /// The path must belong to this wave.
+    /// The path must belong to this wave, and the recorder must have room for its vertex.
     #[inline]
-    unsafe fn shade(&self, path: &mut Path, hit: &Hit) -> Option<(ShadowRay, SurfaceInteraction)> {
+    unsafe fn shade(
+        &self,
+        path: &mut Path,
+        hit: &Hit,
+        recorder: &VertexRecorder,
+    ) -> Option<(ShadowRay, SurfaceInteraction)> {
         let hit = self.closest_with_planes(path, hit);
         let mut emitted = splat(0.0);
         let tile = self.first_tile + path.pixel / TILE / self.planes.max(1) % (self.pixels / TILE).max(1);
         let pixel_index = self.scene.resources.tile(tile) * TILE + path.pixel % TILE;
 
-        let connection = path.advance(&self.scene, &self.frame, hit, pixel_index, &mut emitted);
+        let previous = path.pixel;
+        let mut own_accumulators = None;
+        let connection = path.advance(
+            &self.scene,
+            &self.frame,
+            hit,
+            pixel_index,
+            &mut emitted,
+            // SAFETY: guaranteed by the caller.
+            #[inline(always)]
+            |record, has_shadow_ray| {
+                own_accumulators = unsafe { recorder.record(self, record, previous, has_shadow_ray) }
+            },
+        );
         let surface = connection.map(|(_, surface)| surface);
         let mut shadow_ray =
             connection.map(|(ray, _)| if self.frame.has(Frame::SPLIT) { path.route_direct(ray) } else { ray });
@@ -100,6 +120,10 @@ impl Wave {
         }
         // SAFETY: guaranteed by the caller.
         unsafe { self.accumulate(path.pixel, emitted) };
+        if let Some(first) = own_accumulators {
+            shadow_ray = shadow_ray.map(|ray| ShadowRay { pixel: first, ..ray });
+            path.pixel = first + 1;
+        }
         shadow_ray.zip(surface)
     }
 }

@@ -1,10 +1,10 @@
 //! Wavefront queues: reading, writing, warp-compacted appends, and work fetching for persistent warps.
 
-use crate::launch::{Queue, QueueCounters};
+use crate::launch::{IndexLists, Queue, QueueCounters};
 use bytemuck::Pod;
 use core::mem::MaybeUninit;
 use tandem_intrinsics::load_read_only;
-use tandem_intrinsics::simt::{Ballot, WARP_SIZE, Warp, load, store};
+use tandem_intrinsics::simt::{Ballot, WARP_SIZE, Warp, increment, load, no_hoist, store, store_word};
 
 #[derive(Clone, Copy)]
 #[repr(C, align(16))]
@@ -81,6 +81,52 @@ impl<T: Pod> Queue<T> {
             }
         }
         ballot.count()
+    }
+}
+
+impl IndexLists {
+    /// A word for a ray that is being traced, which is not 0 if it may cross thin glass. Traversal has no register for
+    /// that. It is in a list that [is free](Self::of_sheets) then.
+    #[inline(always)]
+    pub fn sheet_flag(&self, index: u32) -> *mut u32 {
+        self.start.wrapping_add((2 * no_hoist(self.capacity) + index) as usize)
+    }
+
+    /// Like [`Queue::append`].
+    ///
+    /// # Safety
+    /// `counter` must belong to this list, which must have room for the indices.
+    #[inline(always)]
+    pub unsafe fn append(&self, list: u32, warp: Warp, counter: *mut u32, index: Option<u32>) {
+        let ballot = warp.vote(index.is_some());
+        if ballot.count() == 0 {
+            return;
+        }
+        // SAFETY: guaranteed by the caller. The counter gives each lane a distinct entry.
+        unsafe {
+            let position = warp.fetch_add(counter, ballot.count()) + ballot.rank();
+            if let Some(index) = index {
+                store_word(self.start.add((list * self.capacity + position) as usize), index);
+            }
+        }
+    }
+
+    /// Appends for this lane alone.
+    ///
+    /// # Safety
+    /// As for [`Self::append`].
+    #[inline(always)]
+    pub unsafe fn push(&self, list: u32, counter: *mut u32, index: u32) {
+        // SAFETY: guaranteed by the caller.
+        unsafe { store_word(self.start.add((list * self.capacity + increment(counter)) as usize), index) };
+    }
+
+    /// # Safety
+    /// An earlier kernel must have written the entry, and this kernel must not write to the list.
+    #[inline(always)]
+    pub unsafe fn get(&self, list: u32, position: u32) -> u32 {
+        // SAFETY: guaranteed by the caller.
+        unsafe { load_read_only(self.start.add((list * self.capacity + position) as usize)) }
     }
 }
 

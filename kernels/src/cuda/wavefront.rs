@@ -5,13 +5,16 @@
 use super::queue::{WorkFetcher, queue_len};
 use super::traverse::{Stack, traverse_until};
 use crate::NONE;
-use crate::launch::{BounceQueues, PackedHit, Queue, QueueCounters, Wave};
+use crate::features::Feature;
+use crate::launch::{BounceQueues, IndexLists, PackedHit, Queue, QueueCounters, Wave};
+use crate::material::Material;
 use crate::path::{Collision, HasRay, Path, ShadowRay};
 use crate::query::needs_material_test;
+use crate::surface::mesh_material;
 use bytemuck::{Pod, Zeroable};
 use tandem_bvh::compressed::{LocalStack, RayQuery, TraversalState};
 use tandem_bvh::{Hit, InstanceEntry, Intersector, Ray};
-use tandem_intrinsics::simt::{WARP_SIZE, Warp, no_hoist, thread_index};
+use tandem_intrinsics::simt::{WARP_SIZE, Warp, load_word, no_hoist, store_word, thread_index};
 
 /// Idle lanes fetch new rays once at most this many lanes are still traversing.
 const REFILL_THRESHOLD: u32 = 26;
@@ -40,9 +43,10 @@ unsafe extern "ptx-kernel" fn trace_start_media(wave: Wave, queues: BounceQueues
 }
 
 /// # Safety
-/// Launch one thread per path of the wave, after `trace_paths` unless the paths start at lightmap texels.
+/// Launch one thread per path of the wave, after `trace_paths` unless the paths start at lightmap texels. If
+/// `is_sorted` is not 0, `sort_paths` must have run.
 #[unsafe(no_mangle)]
-unsafe extern "ptx-kernel" fn shade_paths(wave: Wave, queues: BounceQueues) {
+unsafe extern "ptx-kernel" fn shade_paths(wave: Wave, queues: BounceQueues, is_sorted: u32) {
     // SAFETY: a warp either returns as a whole, or all its lanes reach the votes. Only queued paths are read, each has
     // a hit, and each appends at most one record to each queue.
     unsafe {
@@ -52,6 +56,7 @@ unsafe extern "ptx-kernel" fn shade_paths(wave: Wave, queues: BounceQueues) {
         if index / WARP_SIZE * WARP_SIZE >= count {
             return;
         }
+        let index = if is_sorted != 0 { queues.sorted_path(index).unwrap_or(NONE) } else { index };
         let mut connection = None;
         let mut path = Path::zeroed();
         let mut was_traced = false;
@@ -65,7 +70,7 @@ unsafe extern "ptx-kernel" fn shade_paths(wave: Wave, queues: BounceQueues) {
             path = queues.paths.get(index);
             was_traced = !path.is_before_texel(&wave.frame);
             let hit = if was_traced { queues.hits.get(index).into() } else { Hit::analytic(0, f32::INFINITY) };
-            connection = wave.shade(&mut path, &hit);
+            connection = wave.shade(&mut path, &hit, &queues.recorder);
         }
         // Storing the path first frees the registers that lifting a shadow ray needs.
         queues.next_paths.append(warp, &raw mut (*queues.next_counts).paths, Some(path).filter(Path::is_alive));
@@ -92,13 +97,8 @@ macro_rules! traversals {
             // SAFETY: guaranteed by the caller. Each path has a slot in the hit queue.
             unsafe {
                 let on_miss = |index| queues.hits.set(index, Hit::analytic(0, f32::INFINITY).into());
-                trace_queue::<_, $has_procedurals>(
-                    &wave,
-                    queues.paths,
-                    &raw mut (*queues.counts).paths,
-                    queues.hits,
-                    on_miss,
-                );
+                let counters = &raw mut (*queues.counts).paths;
+                trace_queue::<_, $has_procedurals>(&wave, &queues, queues.paths, counters, on_miss);
             }
         }
 
@@ -113,7 +113,7 @@ macro_rules! traversals {
                     wave.accumulate(pixel, radiance);
                 };
                 let counters = &raw mut (*queues.counts).shadow_rays;
-                trace_queue::<_, $has_procedurals>(&wave, queues.shadow_rays, counters, queues.hits, on_miss);
+                trace_queue::<_, $has_procedurals>(&wave, &queues, queues.shadow_rays, counters, on_miss);
             }
         }
     };
@@ -130,6 +130,7 @@ struct QueuedQuery<'a, R, const PROCEDURALS: bool> {
     records: Queue<R>,
     /// Unused for any-hit queries.
     hits: Queue<PackedHit>,
+    lists: IndexLists,
     index: u32,
 }
 
@@ -139,20 +140,50 @@ impl<R: Pod, const PROCEDURALS: bool> QueuedQuery<'_, R, PROCEDURALS> {
         // SAFETY: the type's invariant.
         unsafe { self.records.get(no_hoist(self.index)) }
     }
+
+    #[inline(always)]
+    fn note_sheet(&self) {
+        // SAFETY: the type's invariant.
+        unsafe { store_word(self.lists.sheet_flag(no_hoist(self.index)), 1) };
+    }
 }
 
 impl<R: HasRay + Pod, const PROCEDURALS: bool> Intersector for QueuedQuery<'_, R, PROCEDURALS> {
     #[inline(always)]
     fn enter_instance(&self, instance: u32, ray: &Ray) -> InstanceEntry {
-        self.record().filter().query(&self.wave.scene).with_procedurals(PROCEDURALS).enter_instance(instance, ray)
+        let query = self.record().filter().query(&self.wave.scene).with_procedurals(PROCEDURALS);
+        let entry = query.enter_instance(instance, ray);
+        let scene = &self.wave.scene;
+        // The query misses an analytic shape of thin glass without testing it.
+        if Feature::AnalyticShapes.is_on()
+            && Feature::ThinGlass.is_on()
+            && matches!(entry, InstanceEntry::Miss)
+            && scene.instances.get(no_hoist(instance)).has(scene.sheet_flags)
+        {
+            self.note_sheet();
+        }
+        entry
     }
 
     #[inline(always)]
     fn accepts_hit(&self, hit: &Hit) -> bool {
         // These are the steps of `SceneQuery::accepts_hit`. Each loads only the part of the record that it needs.
         let scene = &self.wave.scene;
-        !self.record().filter().excludes(hit)
-            && (!needs_material_test(scene, hit) || self.record().filter().query(scene).is_stopped_by_material(hit))
+        if self.record().filter().excludes(hit) {
+            return false;
+        }
+        if !needs_material_test(scene, hit) {
+            return true;
+        }
+        let instance = scene.instances.get(hit.instance);
+        let is_sheet = || {
+            let material = mesh_material(scene, hit);
+            material == instance.pane_material || scene.materials.get(material).has_flag(Material::THIN_GLASS)
+        };
+        if Feature::ThinGlass.is_on() && instance.has(scene.sheet_flags) && is_sheet() {
+            self.note_sheet();
+        }
+        self.record().filter().query(scene).is_stopped_by_material(hit)
     }
 }
 
@@ -182,21 +213,23 @@ impl<R: HasRay + Pod, const PROCEDURALS: bool> RayQuery for QueuedQuery<'_, R, P
     }
 }
 
-/// Traces a queue with persistent warps, which fetch new rays whenever enough of their lanes are idle.
+/// Traces a queue with persistent warps, which fetch new rays whenever enough of their lanes are idle. Rays that
+/// may cross thin glass are listed for `trace_thin_glass`, which for a shadow ray takes the place of `on_miss`.
 ///
 /// # Safety
 /// Every lane must call this exactly once. `counters` must belong to `records`, as for [`WorkFetcher::for_queue`].
 #[inline(always)]
 unsafe fn trace_queue<R: HasRay + Pod, const PROCEDURALS: bool>(
     wave: &Wave,
+    queues: &BounceQueues,
     records: Queue<R>,
     counters: *mut QueueCounters,
-    hits: Queue<PackedHit>,
     on_miss: impl Fn(u32),
 ) {
     let mut state = TraversalState::finished();
     let mut spill = LocalStack::default();
-    let mut query = QueuedQuery::<R, PROCEDURALS> { wave, records, hits, index: NONE };
+    let mut query =
+        QueuedQuery::<R, PROCEDURALS> { wave, records, hits: queues.hits, lists: queues.lists, index: NONE };
     // SAFETY: guaranteed by the caller. Every loop condition comes from a vote, so the lanes stay converged.
     unsafe {
         let warp = Warp::full();
@@ -205,12 +238,28 @@ unsafe fn trace_queue<R: HasRay + Pod, const PROCEDURALS: bool>(
         while !fetcher.is_empty() {
             if let (Some(fetched), true) = (fetcher.fetch(warp, warp.vote(state.is_done())), state.is_done()) {
                 query.index = fetched;
+                if wave.scene.has_sheets() {
+                    store_word(queues.lists.sheet_flag(fetched), wave.has_sheet_planes);
+                }
                 state.restart(&wave.bvh, query.ray().t_max);
             }
             let min_active = if fetcher.is_empty() { 0 } else { REFILL_THRESHOLD };
-            traverse_until(warp, min_active, &wave.bvh, &mut query, &mut state, &mut stack);
-            if state.is_done() && !state.has_hit() && query.index != NONE {
-                on_miss(no_hoist(core::mem::replace(&mut query.index, NONE)));
+            if PROCEDURALS || Feature::Tlas.is_on() {
+                traverse_until::<true>(warp, min_active, &wave.bvh, &mut query, &mut state, &mut stack);
+            } else {
+                traverse_until::<false>(warp, min_active, &wave.bvh, &mut query, &mut state, &mut stack);
+            }
+            if state.is_done() && query.index != NONE {
+                let index = no_hoist(core::mem::replace(&mut query.index, NONE));
+                let is_occluded = R::ANY_HIT & state.has_hit();
+                let is_listed =
+                    wave.scene.has_sheets() && !is_occluded && load_word(queues.lists.sheet_flag(index)) != 0;
+                if is_listed {
+                    queues.lists.push(IndexLists::of_sheets(R::ANY_HIT), &raw mut (*counters).crossing_sheets, index);
+                }
+                if !state.has_hit() & !(R::ANY_HIT & is_listed) {
+                    on_miss(index);
+                }
             }
         }
     }

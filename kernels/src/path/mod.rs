@@ -44,7 +44,7 @@ pub use transparency::SeeThrough;
 use crate::NONE;
 use crate::features::Feature;
 use crate::frame::{Frame, TILE_SIZE};
-use crate::guiding::GuidingCell;
+use crate::guiding::{GuidingCell, light_bin_of};
 use crate::instance::InstanceTransform;
 use crate::light::tree::BsdfProxy;
 use crate::material::{Bsdf, BsdfFlags, Bxdf, DELTA_PDF, MediumStack};
@@ -306,7 +306,8 @@ impl Path {
 
     /// Runs one whole bounce: shades `hit`, samples a light, and scatters. Emitted light and caustics are added to `sum`,
     /// and the shadow ray, if any, is returned with its surface for the caller to [lift](Self::lift_shadow_ray) and
-    /// trace. The path continues if it then [`is_alive`](Self::is_alive).
+    /// trace. The path continues if it then [`is_alive`](Self::is_alive). `on_scatter` gets what the vertex teaches the
+    /// guiding field, and whether it has a shadow ray.
     #[inline(always)]
     pub fn advance(
         &mut self,
@@ -315,6 +316,7 @@ impl Path {
         hit: Option<Hit>,
         pixel_index: u32,
         sum: &mut Rgb,
+        on_scatter: impl FnOnce(GuidingRecord, bool),
     ) -> Option<(ShadowRay, SurfaceInteraction)> {
         let interaction = if self.is_before_texel(frame) {
             Some(self.start_at_texel(scene, frame, pixel_index))
@@ -345,6 +347,9 @@ impl Path {
         {
             add_radiance(sum, self.reflect_photon(&vertex, &photon));
         }
+        // A GPU has only one register to spare for the record's light sample, so its bin takes the weight's lowest bits.
+        let BounceSamples { light: light_randoms, light_weight, .. } = vertex.samples;
+        let light_record = tandem_intrinsics::no_hoist(light_weight.to_bits() & !0xff | light_bin_of(light_randoms));
         let light = self.sample_direct_light(scene, frame, &mut vertex, pixel_index, sum);
         let shadow_ray = (max_component(light.value) > 0.0).then(
             #[inline(always)]
@@ -355,8 +360,15 @@ impl Path {
             cell_index.map(|cell_index| guiding.sample_bin(cell_index, samples.scatter[0])),
         );
         let bin_count = cell_index.map_or(0, |cell_index| guiding.bin_count(cell_index, scatter_sample.bin));
-        self.scatter(frame.first_hit_survival, &vertex, &scatter_sample, bin_count);
-        Some((shadow_ray.filter(ShadowRay::has_contribution)?, surface))
+        let record = self.scatter(frame.first_hit_survival, &vertex, &scatter_sample, bin_count);
+        let shadow_ray = shadow_ray.filter(ShadowRay::has_contribution);
+        let record = GuidingRecord {
+            light_bin: light_record & 0xff,
+            light_weight: f32::from_bits(light_record & !0xff),
+            ..record
+        };
+        on_scatter(record, shadow_ray.is_some());
+        Some((shadow_ray?, surface))
     }
 
     #[inline(always)]

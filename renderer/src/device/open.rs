@@ -79,6 +79,11 @@ impl Devices {
         self.tracers.push(tracer);
     }
 
+    /// The CUDA ordinal of the largest GPU, if there is one.
+    pub(crate) fn first_gpu(&self) -> Option<u32> {
+        self.tracers.first()?.name().strip_prefix("cuda:")?.parse().ok()
+    }
+
     pub fn names(&self) -> Vec<String> {
         self.tracers.iter().map(|tracer| tracer.name().into()).collect()
     }

@@ -48,7 +48,15 @@ impl HostFilm {
         }
     }
 
-    fn buffer_mut(&mut self, layer: Layer) -> &mut AovBuffer {
+    pub fn buffer(&self, layer: Layer) -> &AovBuffer {
+        match layer {
+            Layer::GBuffer => &self.gbuffer,
+            Layer::Depth => &self.depth,
+            Layer::Radiance | Layer::Split | Layer::Directional => &self.radiance,
+        }
+    }
+
+    pub fn buffer_mut(&mut self, layer: Layer) -> &mut AovBuffer {
         match layer {
             Layer::GBuffer => &mut self.gbuffer,
             Layer::Depth => &mut self.depth,

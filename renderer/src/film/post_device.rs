@@ -46,7 +46,8 @@ impl HostFilm {
     /// Interleaves three consecutive planes, starting at `first`.
     pub fn read_rgb(&self, image: Image, first: usize) -> Vec<[f32; 3]> {
         let [red, green, blue] = [0, 1, 2].map(|plane| self.plane(image, first + plane));
-        red.iter().zip(green).zip(blue).map(|((&red, &green), &blue)| [red, green, blue]).collect()
+        let pixels = (red, green, blue).into_par_iter().with_min_len(PIXELS_PER_TASK as usize);
+        self.context.pool.install(|| pixels.map(|(&red, &green, &blue)| [red, green, blue]).collect())
     }
 
     /// The pixels must be finite.
@@ -114,6 +115,18 @@ impl PostDevice for HostFilm {
             1 => run_band(0),
             bands => self.context.pool.install(|| (0..bands).into_par_iter().for_each(run_band)),
         }
+        Ok(())
+    }
+
+    unsafe fn read_floats(&mut self, from: *const f32, to: &mut [f32]) -> Result<(), TracerError> {
+        // SAFETY: guaranteed by the caller.
+        unsafe { to.as_mut_ptr().copy_from_nonoverlapping(from, to.len()) };
+        Ok(())
+    }
+
+    unsafe fn write_floats(&mut self, from: &[f32], to: *mut f32) -> Result<(), TracerError> {
+        // SAFETY: guaranteed by the caller.
+        unsafe { to.copy_from_nonoverlapping(from.as_ptr(), from.len()) };
         Ok(())
     }
 

@@ -1,21 +1,27 @@
-//! Trains path guiding for one view, from a training pass on the CPU: a small image whose paths are recorded.
+//! Trains path guiding for one view, from a training pass: a small image whose paths are recorded. A GPU traces it if
+//! there is one, and the host fits the field.
 //!
-//! The guiding field depends only on the scene, the frame and the training size, so the final image is the same on any
-//! device and with any number of threads.
+//! The guiding field depends only on the scene, the frame, the training size and the device that traces the pass. So the
+//! final image is the same with any number of threads, and however its tiles are split.
 
 mod directional;
 mod fit;
 mod histogram;
 mod kd_tree;
 mod lights;
+mod recorded;
 mod training;
+
+pub use training::SAMPLE_STEP;
 
 use crate::device::HostContext;
 use fit::FieldFitter;
 use std::ops::Range;
 use std::sync::Arc;
 use tandem_kernels::frame::{Frame, Mode};
-use tandem_tiles::{GuidingData, HostScene, JobResourceData, PhotonData, Snapshot, TexelData};
+use tandem_tiles::{
+    GuidingData, HostScene, Job, JobResourceData, PhotonData, Recording, Snapshot, StopToken, TexelData,
+};
 use training::{ImageStats, TrainingPass};
 
 /// Sets the size of the first round, within the limits below.
@@ -24,7 +30,7 @@ const IMAGE_PATHS_PER_TRAINING_PATH: u64 = 12;
 const MIN_SAMPLES: u32 = 32;
 const MAX_SAMPLES: u32 = 96;
 /// A long render adds rounds until they have `1 / LONG_TRAINING_DIVISOR` of the image's paths. That share is smaller than
-/// the first round's, because training stays on the CPU however fast the GPUs are.
+/// the first round's, because the host fits the field however fast the GPUs are.
 const LONG_TRAINING_DIVISOR: u64 = 64;
 const MAX_ROUNDS: u64 = 16;
 /// A view that stays longer than expected is trained again, once it is worth this many times the training.
@@ -39,6 +45,9 @@ const MIN_ROOM_SCATTERED_VARIANCE: f32 = 0.2;
 
 /// The fit squares radiance, which must not overflow or underflow an `f32`.
 const VALID_BRIGHTNESS: Range<f32> = 1e-12..1e12;
+
+/// Has a device trace the first samples of a job, in steps of [`SAMPLE_STEP`]. `None` leaves them to the host.
+pub type Recorder<'a> = &'a mut dyn FnMut(&Job) -> Option<Box<dyn Recording>>;
 
 fn repays_guiding(&ImageStats { variance, scattered_variance, .. }: &ImageStats) -> bool {
     let is_like_room = scattered_variance >= ROOM_SCATTERED_SHARE * variance;
@@ -109,27 +118,47 @@ impl GuidingTrainer {
     }
 
     /// Trains until done, or until `is_interrupted`, which is polled between batches of paths.
-    pub fn train(&mut self, context: &HostContext, snapshot: &Arc<Snapshot>, is_interrupted: impl Fn() -> bool + Sync) {
-        context.pool.install(|| {
-            while !self.is_done() {
-                let is_coarse = self.field.cells.is_empty();
-                let samples = if is_coarse { self.samples / 4 } else { self.samples * (self.rounds_done + 1) };
-                let resources = JobResourceData {
-                    guiding: self.field.clone(),
-                    texels: self.texels.clone(),
-                    photons: self.photons.clone(),
-                    ..JobResourceData::default()
-                };
-                let host_scene = HostScene::with_resources(snapshot, &resources);
-                if !self.training.extend_to(samples, context.instructions, &host_scene, &is_interrupted) {
-                    return;
+    pub fn train(
+        &mut self,
+        context: &HostContext,
+        snapshot: &Arc<Snapshot>,
+        record: Recorder,
+        is_interrupted: impl Fn() -> bool + Sync,
+    ) {
+        while !self.is_done() {
+            let is_coarse = self.field.cells.is_empty();
+            let samples = if is_coarse { self.samples / 4 } else { self.samples * (self.rounds_done + 1) };
+            let resources = JobResourceData {
+                guiding: self.field.clone(),
+                texels: self.texels.clone(),
+                photons: self.photons.clone(),
+                ..JobResourceData::default()
+            };
+            let job = Job { resources, ..Job::new(snapshot, self.training.frame, &StopToken::default()) };
+            while let Some(samples) = self.training.whole_samples_until(samples)
+                // If the device fails, its next job reports that.
+                && let Some(Ok(paths)) = record(&Job { samples, ..job.clone() }).map(Recording::fetch)
+            {
+                self.training.rays += paths.rays;
+                for batch in context.pool.install(|| recorded::batches(&paths)) {
+                    self.training.add(batch);
                 }
-                if is_coarse { self.fit_coarse_field() } else { self.fit_round() }
             }
-            self.fitter = None;
-            self.training.batches = Vec::new();
-            self.photons = PhotonData::default();
-        });
+            let is_traced = context.pool.install(|| {
+                let host_scene = HostScene::with_resources(snapshot, &job.resources);
+                self.training.extend_to(samples, context.instructions, &host_scene, &is_interrupted)
+            });
+            if !is_traced {
+                return;
+            }
+            context.pool.install(|| if is_coarse { self.fit_coarse_field() } else { self.fit_round() });
+            if is_interrupted() && !self.is_done() {
+                return;
+            }
+        }
+        self.fitter = None;
+        self.training.batches = Vec::new();
+        self.photons = PhotonData::default();
     }
 
     /// `None` if the image cannot be fitted.

@@ -10,8 +10,9 @@ use tandem_tiles::HostScene;
 
 const SIZE: [u32; 2] = [96, 48];
 pub const PIXELS: usize = (SIZE[0] * SIZE[1]) as usize;
-const TILES: usize = PIXELS / TILE_PIXELS;
-const BATCH_SAMPLES: u32 = 4;
+pub const TILES: usize = PIXELS / TILE_PIXELS;
+/// The samples of a [`Batch`].
+pub const SAMPLE_STEP: u32 = 4;
 /// Bounds the memory in scenes where paths rarely terminate.
 const MAX_RECORDS_PER_PATH: usize = 8;
 /// Added to each pixel's brightness in the relative variance, as a fraction of the image's mean brightness.
@@ -39,6 +40,47 @@ pub struct Batch {
     /// Per-pixel moments of the light that the first scattered ray found.
     scattered: [Moments; TILE_PIXELS],
     rays: u64,
+}
+
+/// The light that a path has found at one of its vertices, as in a [`Record`].
+pub struct Contributions {
+    pub has_shadow_ray: bool,
+    pub direct: f32,
+    /// All that the path has found up to here, with `direct`.
+    pub sum_so_far: f32,
+}
+
+impl Default for Batch {
+    fn default() -> Self {
+        let zeroed = [Moments::default(); TILE_PIXELS];
+        Self { records: Vec::new(), total: zeroed, scattered: zeroed, rays: 0 }
+    }
+}
+
+impl Batch {
+    pub fn add_total(&mut self, pixel: usize, total: f32) {
+        self.total[pixel].add(total);
+    }
+
+    /// Adds the vertices of one path, in order.
+    pub fn add_vertices(
+        &mut self,
+        tile: usize,
+        pixel: usize,
+        total: f32,
+        vertices: impl ExactSizeIterator<Item = (GuidingRecord, Contributions)>,
+    ) {
+        let count = vertices.len().min(MAX_RECORDS_PER_PATH);
+        for (index, (vertex, Contributions { has_shadow_ray, direct, sum_so_far })) in vertices.take(count).enumerate()
+        {
+            let scattered = (total - sum_so_far).max(0.0);
+            if index == 0 {
+                self.scattered[pixel].add(scattered);
+            }
+            let pixel = (tile * TILE_PIXELS + pixel) as u16;
+            self.records.push(Record { vertex, pixel, has_shadow_ray, has_next: index + 1 < count, direct, scattered });
+        }
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -71,7 +113,7 @@ impl ImageStats {
 }
 
 pub struct TrainingPass {
-    frame: Frame,
+    pub frame: Frame,
     /// The latest batches, ordered by sample range and then by tile. The caller drops those that it has used.
     pub batches: Vec<Batch>,
     batches_traced: usize,
@@ -100,29 +142,40 @@ impl TrainingPass {
         host_scene: &HostScene,
         is_interrupted: &(impl Fn() -> bool + Sync),
     ) -> bool {
-        let remaining = self.batches_traced..samples.div_ceil(BATCH_SAMPLES) as usize * TILES;
+        let remaining = self.batches_traced..samples.div_ceil(SAMPLE_STEP) as usize * TILES;
         // Batches are handed out in order, so that an interruption leaves no gaps.
         let indices =
             remaining.clone().take_while(|&index| index == remaining.start || !is_interrupted()).fuse().par_bridge();
         let trace = |wave: &mut Wave, index: usize| {
-            let first = (index / TILES) as u32 * BATCH_SAMPLES;
-            (index, self.trace(wave, instructions, host_scene, index % TILES, first..first + BATCH_SAMPLES))
+            let first = (index / TILES) as u32 * SAMPLE_STEP;
+            (index, self.trace(wave, instructions, host_scene, index % TILES, first..first + SAMPLE_STEP))
         };
         let mut traced: Vec<_> = indices.map_init(Wave::default, trace).collect();
         traced.sort_unstable_by_key(|(index, _)| *index);
-        for (index, batch) in traced {
-            let first_pixel = index % TILES * TILE_PIXELS;
-            for (sums, new) in [(&mut self.total, &batch.total), (&mut self.scattered, &batch.scattered)] {
-                for (sum, moments) in sums[first_pixel..].iter_mut().zip(new) {
-                    sum.sum += moments.sum;
-                    sum.squares += moments.squares;
-                }
-            }
-            self.rays += batch.rays;
-            self.batches_traced += 1;
-            self.batches.push(batch);
+        for (_, batch) in traced {
+            self.add(batch);
         }
         self.batches_traced >= remaining.end
+    }
+
+    /// The samples that are missing up to `samples`, unless the last ones are only partly traced.
+    pub fn whole_samples_until(&self, samples: u32) -> Option<Range<u32>> {
+        let missing = (self.batches_traced / TILES) as u32 * SAMPLE_STEP..samples.next_multiple_of(SAMPLE_STEP);
+        (self.batches_traced.is_multiple_of(TILES) && !missing.is_empty()).then_some(missing)
+    }
+
+    /// It must be the next in order.
+    pub fn add(&mut self, batch: Batch) {
+        let first_pixel = self.batches_traced % TILES * TILE_PIXELS;
+        for (sums, new) in [(&mut self.total, &batch.total), (&mut self.scattered, &batch.scattered)] {
+            for (sum, moments) in sums[first_pixel..].iter_mut().zip(new) {
+                sum.sum += moments.sum;
+                sum.squares += moments.squares;
+            }
+        }
+        self.rays += batch.rays;
+        self.batches_traced += 1;
+        self.batches.push(batch);
     }
 
     fn trace(
@@ -133,29 +186,23 @@ impl TrainingPass {
         tile: usize,
         samples: Range<u32>,
     ) -> Batch {
-        let zeroed = [Moments::default(); TILE_PIXELS];
-        let mut batch = Batch { records: Vec::new(), total: zeroed, scattered: zeroed, rays: 0 };
+        let mut batch = Batch::default();
         for sample in samples {
             wave.guiding_vertices.get_or_insert_default();
             batch.rays += instructions.render_tile(wave, host_scene, &self.frame, tile as u32, sample..sample + 1);
-            for (moments, &sum) in batch.total.iter_mut().zip(&wave.tile.sums) {
-                moments.add(mean(sum));
+            for pixel in 0..TILE_PIXELS {
+                batch.add_total(pixel, mean(wave.tile.sums[pixel]));
             }
             let visits = wave.guiding_vertices.get_or_insert_default();
             visits.sort_by_cached_key(|visit| visit.pixel);
             for path in visits.chunk_by(|a, b| a.pixel == b.pixel) {
-                let (path, pixel) = (&path[..path.len().min(MAX_RECORDS_PER_PATH)], usize::from(path[0].pixel));
-                let scattered_light =
-                    |visit: &GuidingVertex| (mean(wave.tile.sums[pixel]) - visit.sum_after_direct).max(0.0);
-                batch.scattered[pixel].add(scattered_light(&path[0]));
-                batch.records.extend(path.iter().enumerate().map(|(offset, visit)| Record {
-                    vertex: visit.scatter,
-                    pixel: (tile * TILE_PIXELS + pixel) as u16,
-                    has_shadow_ray: visit.has_shadow_ray,
-                    has_next: offset + 1 < path.len(),
-                    direct: visit.sum_after_direct - visit.sum_before_direct,
-                    scattered: scattered_light(visit),
-                }));
+                let pixel = usize::from(path[0].pixel);
+                let vertex = |visit: &GuidingVertex| {
+                    let direct = visit.sum_after_direct - visit.sum_before_direct;
+                    let sum_so_far = visit.sum_after_direct;
+                    (visit.scatter, Contributions { has_shadow_ray: visit.has_shadow_ray, direct, sum_so_far })
+                };
+                batch.add_vertices(tile, pixel, mean(wave.tile.sums[pixel]), path.iter().map(vertex));
             }
         }
         batch.records.shrink_to_fit();
@@ -164,7 +211,7 @@ impl TrainingPass {
 
     /// All pixels must have the same number of samples.
     pub fn image_stats(&self) -> ImageStats {
-        let samples = (self.batches_traced / TILES) as f32 * BATCH_SAMPLES as f32;
+        let samples = (self.batches_traced / TILES) as f32 * SAMPLE_STEP as f32;
         let mean = |moments: &Moments| Moments { sum: moments.sum / samples, squares: moments.squares / samples };
         let total = Vec::from_iter(self.total.iter().map(mean));
         let scattered = Vec::from_iter(self.scattered.iter().map(mean));

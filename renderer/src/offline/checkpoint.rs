@@ -3,10 +3,9 @@
 
 use super::{OfflineRender, RenderOutput};
 use crate::arrays::{read_array, read_array_into, write_array};
-use crate::post::Signals;
 use std::io::{self, Read, Write};
 use std::time::Duration;
-use tandem_kernels::post::{Image, Moments};
+use tandem_kernels::post::Moments;
 
 /// How far an image has got. A checkpoint stores this beside the arrays.
 #[derive(Clone, Copy, Default)]
@@ -53,11 +52,6 @@ impl RenderOutput {
 }
 
 impl OfflineRender {
-    /// The images that hold the running moments: those of all light and, when denoising, those of direct light.
-    fn moment_images(&self, signals: Signals) -> Vec<Image> {
-        if self.post_settings.denoise { vec![signals.color, signals.direct] } else { vec![signals.color] }
-    }
-
     /// The last batch must have completed on every tile.
     pub fn save(&self, writer: &mut dyn Write) -> io::Result<()> {
         let active_tiles = self.image.active_tiles.as_deref();
@@ -69,7 +63,7 @@ impl OfflineRender {
             write_array(writer, buffer.sums().as_flattened())?;
         }
         if let Some(signals) = self.pipeline.signals() {
-            for moments in self.moment_images(signals) {
+            for moments in signals.moment_images(&self.post_settings) {
                 for plane in 0..Moments::PLANES {
                     write_array(writer, film.plane(moments, plane))?;
                 }
@@ -98,7 +92,7 @@ impl OfflineRender {
         if self.post_settings.needs_moments() && samples > 0 {
             let size = self.image.frame.size();
             let signals = self.pipeline.allocate_moments(&self.post_settings, size).map_err(io::Error::other)?;
-            for moments in self.moment_images(signals) {
+            for moments in signals.moment_images(&self.post_settings) {
                 for plane in 0..Moments::PLANES {
                     read_array_into(reader, self.pipeline.host_film_mut().plane_mut(moments, plane))?;
                 }

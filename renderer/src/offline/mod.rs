@@ -6,7 +6,9 @@
 mod adaptive;
 mod bands;
 mod checkpoint;
+mod device_film;
 mod extent;
+mod look_ahead;
 mod output;
 mod overview;
 mod part;
@@ -14,6 +16,7 @@ mod planes;
 mod render;
 mod session;
 mod shutter;
+mod unfinished;
 
 pub use bands::Bands;
 pub use checkpoint::{CheckpointPosition, CheckpointWriter};
@@ -23,3 +26,4 @@ pub use part::PartResult;
 pub use planes::AovPlane;
 pub use render::OfflineRender;
 pub use session::{ImageProgress, ImageState, OfflineOptions, OfflineSession, RenderResult, Shot};
+pub use unfinished::UnfinishedImage;

@@ -49,7 +49,14 @@ impl RenderOutput {
 impl OfflineRender {
     /// Resolves and post-processes the film. If `denoiser` is given, it replaces the built-in one.
     pub fn post_process(&mut self, denoiser: Option<&Oidn>) -> Result<RenderOutput, Error> {
-        const ON_HOST: &str = "a film on the host cannot be lost";
+        if let Some(output) = self.image.output.take() {
+            return Ok(output);
+        }
+        Ok(self.try_post_process(denoiser)?.expect("a film on the host cannot be lost"))
+    }
+
+    /// `None` if the film is on a GPU, and that is lost.
+    pub(super) fn try_post_process(&mut self, denoiser: Option<&Oidn>) -> Result<Option<RenderOutput>, Error> {
         let Outputs { display, aovs } = self.outputs;
         let tiles = 0..self.image.frame.tile_count();
         let pixels = self.image.frame.pixel_count();
@@ -68,8 +75,12 @@ impl OfflineRender {
             if self.pipeline.signals().is_none() {
                 self.pipeline.update_moments(&inputs)?;
             }
-            let images = self.pipeline.enqueue_image(&inputs, denoiser)?.expect(ON_HOST);
+            let Some(images) = self.pipeline.enqueue_image(&inputs, denoiser)? else { return Ok(None) };
             self.pipeline.run_passes(Duration::MAX)?;
+            if display {
+                readback = self.pipeline.read_back(&images)?;
+            }
+            let Some(images) = self.pipeline.fetch_images(images, aovs)? else { return Ok(None) };
             let film = self.pipeline.host_film();
             if let Some(alpha) = images.alpha {
                 output.alpha = film.plane(alpha, 0).into();
@@ -81,9 +92,6 @@ impl OfflineRender {
             if aovs.radiance {
                 output.radiance = film.read_rgb(images.color, 0);
             }
-            if display {
-                readback = self.pipeline.read_back(&images)?;
-            }
         } else {
             if aovs.radiance {
                 output.radiance = self.radiance();
@@ -94,8 +102,10 @@ impl OfflineRender {
         }
         if let Some(readback) = readback {
             output.display = vec![0; pixels];
-            readback.copy_to(&mut output.display)?;
+            if let Err(error) = readback.copy_to(&mut output.display) {
+                return self.pipeline.lose_film(error).map(|()| None);
+            }
         }
-        Ok(output)
+        Ok(Some(output))
     }
 }

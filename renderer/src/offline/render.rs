@@ -1,14 +1,16 @@
 //! Accumulates the samples of one offline image, or of one band of it.
 
-use super::Outputs;
+use super::device_film::{BACKUP_INTERVAL, DeviceFilmUse};
+use super::{Outputs, RenderOutput};
 use crate::device::stats::DeviceStats;
 use crate::device::{Devices, MAX_BATCH_SAMPLES};
 use crate::error::Error;
-use crate::film::AovSet;
+use crate::film::{AovSet, HostFilm};
 use crate::pipeline::{self, CacheUpdate, FilmLayout, FilmLocation, Pipeline, TracePasses};
 use crate::post::{HistoryPolicy, PostInputs, PostSettings};
 use crate::setup::{self, ChangeTracker};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 use tandem_kernels::camera::Camera;
 use tandem_kernels::frame::{Frame, Mode};
 use tandem_tiles::{Job, Snapshot, StopToken, TexelData};
@@ -25,6 +27,9 @@ pub struct OfflineRender {
     pub(super) outputs: Outputs,
     pub(super) image: Accumulation,
     change_tracker: ChangeTracker,
+    pub(super) device_film_use: DeviceFilmUse,
+    pub(crate) backup_interval: Duration,
+    pub(super) last_backup: Instant,
 }
 
 /// What the film holds so far.
@@ -38,11 +43,21 @@ pub(super) struct Accumulation {
     /// The tiles that still get samples: the unconverged ones, or those of a part. `None` means all.
     pub active_tiles: Option<Arc<[u32]>>,
     pub is_direct_noise_free: bool,
+    /// The finished image, if a GPU has post-processed it. The film on the host is then out of date.
+    pub output: Option<RenderOutput>,
 }
 
 impl Accumulation {
     fn new(frame: Frame) -> Self {
-        Self { frame, samples: 0, first_sample: 0, is_partial: false, active_tiles: None, is_direct_noise_free: false }
+        Self {
+            frame,
+            samples: 0,
+            first_sample: 0,
+            is_partial: false,
+            active_tiles: None,
+            is_direct_noise_free: false,
+            output: None,
+        }
     }
 
     pub fn post_inputs<'a>(&self, settings: &'a PostSettings) -> PostInputs<'a> {
@@ -62,15 +77,33 @@ impl OfflineRender {
     pub fn new(devices: Devices, snapshot: &Arc<Snapshot>, frame: Frame) -> Result<Self, Error> {
         let mut pipeline = Pipeline::new(devices);
         pipeline.scheduler.prepare(snapshot)?;
-        let mut render = Self {
+        let mut render = Self::with_pipeline(pipeline, frame);
+        render.restart(frame)?;
+        Ok(render)
+    }
+
+    fn with_pipeline(pipeline: Pipeline, frame: Frame) -> Self {
+        Self {
             pipeline,
             post_settings: PostSettings::default(),
             outputs: Outputs::default(),
             image: Accumulation::new(frame),
             change_tracker: ChangeTracker::default(),
-        };
-        render.restart(frame)?;
-        Ok(render)
+            device_film_use: DeviceFilmUse::Never,
+            backup_interval: BACKUP_INTERVAL,
+            last_backup: Instant::now(),
+        }
+    }
+
+    /// Moves the image to a render that can only post-process it. This one gets `spare_film`, and must be restarted.
+    pub(super) fn detach(&mut self, spare_film: Option<HostFilm>) -> Self {
+        let frame = self.image.frame;
+        Self {
+            post_settings: self.post_settings.clone(),
+            outputs: self.outputs,
+            image: std::mem::replace(&mut self.image, Accumulation::new(frame)),
+            ..Self::with_pipeline(self.pipeline.detach_film(spare_film), frame)
+        }
     }
 
     /// Sets the post settings and outputs of this and later images, and restarts the current one.
@@ -85,7 +118,7 @@ impl OfflineRender {
             layer: self.post_settings.radiance_layer(),
             has_gbuffer: self.outputs.aovs.gbuffer || self.post_settings.needs_gbuffer(),
             has_depth: self.outputs.aovs.depth,
-            // Losing a GPU then loses no samples. The cost is only one readback per batch.
+            // The first batch may move it.
             location: FilmLocation::Host,
         };
         self.image = Accumulation::new(frame);
@@ -112,7 +145,7 @@ impl OfflineRender {
 
     /// Whether no tile has any samples.
     pub fn is_blank(&self) -> bool {
-        self.pipeline.host_film().radiance.samples.iter().all(|&samples| samples == 0)
+        self.image.output.is_none() && self.pipeline.host_film().radiance.samples.iter().all(|&samples| samples == 0)
     }
 
     /// Samples that every pixel has, except in converged tiles.
@@ -179,7 +212,8 @@ impl OfflineRender {
     }
 
     /// Adds `count` samples to every active tile, and returns whether all got them. If `stop` interrupts it, the film
-    /// is still valid, but no more samples may be added.
+    /// is still valid, but no more samples may be added. If the GPU that has the film is lost, the image goes back to its
+    /// last backup.
     pub fn add_samples(
         &mut self,
         snapshot: &Arc<Snapshot>,
@@ -187,6 +221,20 @@ impl OfflineRender {
         count: u32,
         stop: &StopToken,
     ) -> Result<bool, Error> {
+        let result = self.before_batch().and_then(|()| self.trace_batch(snapshot, camera, count, stop));
+        let was_lost = self.recover();
+        result.map(|is_complete| is_complete && !was_lost)
+    }
+
+    fn trace_batch(
+        &mut self,
+        snapshot: &Arc<Snapshot>,
+        camera: Camera,
+        count: u32,
+        stop: &StopToken,
+    ) -> Result<bool, Error> {
+        // A GPU's film has one sample count for all tiles, and its jobs cannot be cancelled anyway.
+        let stop = if self.pipeline.is_on_device() { &StopToken::default() } else { stop };
         let mut job = Job::new(snapshot, self.frame_for_tracing(snapshot, camera), stop);
         let image = &mut self.image;
         image.frame.camera = camera;
@@ -216,6 +264,17 @@ impl OfflineRender {
             self.update_convergence()?;
         }
         Ok(is_complete)
+    }
+
+    /// Waits until the devices can trace radiance. Returns false if it is stopped first.
+    pub fn wait_for_devices(
+        &mut self,
+        snapshot: &Arc<Snapshot>,
+        camera: Camera,
+        stop: &StopToken,
+    ) -> Result<bool, Error> {
+        let job = Job::new(snapshot, self.frame_for_tracing(snapshot, camera), stop);
+        self.pipeline.wait_for_devices(job)
     }
 
     /// Like [`Self::add_samples`], but if the last device is lost the film is rolled back, so it can still be

@@ -2,16 +2,19 @@
 
 use super::overview::Overview;
 use super::shutter::Shutter;
-use super::{Bands, CheckpointPosition, CheckpointWriter, OfflineRender, Outputs, RenderOutput};
+use super::{Bands, CheckpointPosition, CheckpointWriter, OfflineRender, Outputs, RenderOutput, UnfinishedImage};
 use crate::caustics::PhotonBudget;
 use crate::device::stats::{self, DeviceStats};
 use crate::device::{Committer, Devices};
 use crate::error::Error;
+use crate::film::HostFilm;
+use crate::pipeline::Preparation;
 use crate::post::{Oidn, PostSettings};
 use crate::setup::kernel_frame;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 use tandem_kernels::frame::Frame;
@@ -46,8 +49,7 @@ pub struct Shot {
     pub number: u32,
     /// The scene time at which the shutter opens.
     pub time: f64,
-    /// The time of the next image, if there is one. The scene is committed for it while this one's last
-    /// batch is traced.
+    /// The time of the next image, if there is one. The scene is committed for it while this one is traced.
     pub next_time: Option<f64>,
 }
 
@@ -84,7 +86,7 @@ pub struct ImageProgress {
 
 pub struct RenderResult {
     /// `None` if the render was stopped before it had any samples.
-    pub image: Option<RenderOutput>,
+    pub image: Option<UnfinishedImage>,
     /// False if it was stopped, or lost its last device.
     pub is_finished: bool,
     /// With a noise target: the fraction of the tiles that have not reached it.
@@ -108,15 +110,19 @@ pub struct OfflineSession {
     frame: Frame,
     bands: Bands,
     shutter: Shutter,
-    committer: Committer,
+    pub(super) committer: Committer,
     pub(super) render: OfflineRender,
     build_time: Duration,
     trace_time: Duration,
     device_error: Option<Error>,
+    /// What has been prepared for the next image.
+    pub(super) prepared: Option<(Shot, Preparation)>,
+    /// The films of the [`UnfinishedImage`]s that have been finished.
+    spare_films: (Sender<HostFilm>, Receiver<HostFilm>),
 }
 
 /// Evaluates the animation at `time`, and returns the snapshot and `frame` with the camera of that time.
-fn commit_at(world: &mut World, committer: &Committer, frame: Frame, time: f64) -> (Arc<Snapshot>, Frame) {
+pub(super) fn commit_at(world: &mut World, committer: &Committer, frame: Frame, time: f64) -> (Arc<Snapshot>, Frame) {
     if time != world.time() {
         world.set_time(time);
     }
@@ -132,6 +138,9 @@ impl OfflineSession {
         let frame = kernel_frame(world, settings, world.view(settings.size()).camera(), options.seed);
         let post_settings = PostSettings::new(settings);
         let committer = devices.committer.clone();
+        if let (Some(denoiser), Some(ordinal)) = (&options.denoiser, devices.first_gpu()) {
+            denoiser.prefer_gpu(ordinal);
+        }
         let mut render = OfflineRender::new(devices, &committer.commit(world), Frame { width: 1, height: 1, ..frame })?;
         render.configure(post_settings.clone(), options.outputs)?;
 
@@ -151,6 +160,8 @@ impl OfflineSession {
             build_time: started.elapsed(),
             trace_time: Duration::ZERO,
             device_error: None,
+            prepared: None,
+            spare_films: mpsc::channel(),
         })
     }
 
@@ -227,10 +238,13 @@ impl OfflineSession {
         }
     }
 
+    pub(super) fn frame_of(&self, shot: Shot) -> Frame {
+        Frame { seed: self.frame.seed.wrapping_add(shot.number), ..self.frame }
+    }
+
     /// Clears the film for the image's current band, and returns that band's frame.
     pub(super) fn start_band(&mut self, state: &ImageState) -> Result<Frame, Error> {
-        let full_frame = Frame { seed: self.frame.seed.wrapping_add(state.shot.number), ..self.frame };
-        let frame = full_frame.band(self.bands.traced_rows(state.position.band));
+        let frame = self.frame_of(state.shot).band(self.bands.traced_rows(state.position.band));
         self.render.restart(frame).map(|()| frame)
     }
 
@@ -244,6 +258,11 @@ impl OfflineSession {
         }
         let state = ImageState { overview, ..self.new_state(shot) };
         self.start_band(&state)?;
+        if let Some((prepared_shot, preparation)) = self.prepared.take()
+            && (prepared_shot.number, prepared_shot.time) == (shot.number, shot.time)
+        {
+            self.render.pipeline.adopt(preparation);
+        }
         Ok(state)
     }
 
@@ -280,8 +299,16 @@ impl OfflineSession {
         let mut is_blank = state.position.band == 0;
         let mut noisy_fraction = 0.0;
         let mut max_samples = 0;
+        let mut deferred = None;
+        // These need each tile's count of samples, or the film on the host between batches.
+        if checkpoint.is_none() && self.bands.count() == 1 && self.post_settings.noise_threshold.is_none() {
+            self.render.allow_device_film();
+        }
         loop {
             self.render_band(world, &mut state, &mut checkpoint, on_progress);
+            if !self.leave_device() {
+                continue;
+            }
             if is_finished && self.samples_left(&state) > 0 {
                 is_finished = false;
                 // Save now: a stop may have been requested since the last batch, or the last device lost during it.
@@ -293,6 +320,12 @@ impl OfflineSession {
             noisy_fraction += self.render.unconverged_fraction() * rows.len() as f64 / f64::from(self.frame.height);
             is_blank &= self.render.is_blank();
             max_samples = max_samples.max(self.render.samples());
+            if self.defers_post_processing(&state) {
+                let (sender, receiver) = &self.spare_films;
+                let render = self.render.detach(receiver.try_recv().ok());
+                deferred = Some(UnfinishedImage::on_host(render, self.options.denoiser.clone(), sender.clone()));
+                break;
+            }
             self.post_process_band(&mut state)?;
             if self.is_last_band(&state) {
                 break;
@@ -304,7 +337,22 @@ impl OfflineSession {
             self.start_band(&state)?;
         }
         let progress = ImageProgress { samples: max_samples, ..self.progress(&state, 1.0) };
-        Ok(RenderResult { image: (!is_blank).then_some(state.finished_bands), is_finished, noisy_fraction, progress })
+        let image = deferred.unwrap_or_else(|| UnfinishedImage::finished(state.finished_bands));
+        Ok(RenderResult { image: (!is_blank).then_some(image), is_finished, noisy_fraction, progress })
+    }
+
+    /// Returns false if a GPU was lost with the film, so that some samples must be rendered again.
+    fn leave_device(&mut self) -> bool {
+        self.render.leave_device(self.options.denoiser.is_some()).unwrap_or_else(|error| {
+            self.device_error = Some(error);
+            false
+        })
+    }
+
+    /// Whether the host's post-processing would keep a GPU from the next image.
+    fn defers_post_processing(&self, state: &ImageState) -> bool {
+        let is_pending = self.render.image.output.is_none() && self.bands.count() == 1;
+        is_pending && self.committer.has_gpu && state.shot.next_time.is_some()
     }
 
     fn is_last_band(&self, state: &ImageState) -> bool {
@@ -318,19 +366,26 @@ impl OfflineSession {
         checkpoint: &mut Option<&mut dyn CheckpointWriter>,
         on_progress: &dyn Fn(ImageProgress),
     ) {
+        if let (None, Some(next)) = (&checkpoint, self.shot_to_prepare(state)) {
+            return self.trace_while_preparing(world, state, next, on_progress);
+        }
         let kind = if checkpoint.is_some() { BatchKind::Atomic } else { BatchKind::Interruptible };
         while self.add_batch(world, state, kind) {
-            let done = f64::from(self.render.samples());
-            let left = self.samples_left(state);
-            let bands_done = f64::from(state.position.band) + done / (done + f64::from(left)).max(1.0);
-            on_progress(self.progress(state, bands_done / f64::from(self.bands.count())));
-            let is_end = left == 0 && self.is_last_band(state);
+            self.report_progress(state, on_progress);
+            let is_end = self.samples_left(state) == 0 && self.is_last_band(state);
             if let Some(checkpoint) = checkpoint
                 && (is_end || checkpoint.is_due())
             {
                 self.write_checkpoint(state, *checkpoint);
             }
         }
+    }
+
+    pub(super) fn report_progress(&self, state: &ImageState, on_progress: &dyn Fn(ImageProgress)) {
+        let done = f64::from(self.render.samples());
+        let left = f64::from(self.samples_left(state));
+        let bands_done = f64::from(state.position.band) + done / (done + left).max(1.0);
+        on_progress(self.progress(state, bands_done / f64::from(self.bands.count())));
     }
 
     fn write_checkpoint(&self, state: &ImageState, checkpoint: &mut dyn CheckpointWriter) {
@@ -370,48 +425,71 @@ impl OfflineSession {
     /// Traces one batch of samples, while another thread commits the scene for the next batch. Returns `false` if no
     /// samples are left, the render was stopped, or the last device was lost.
     pub(super) fn add_batch(&mut self, world: &mut World, state: &mut ImageState, kind: BatchKind) -> bool {
+        let Some(count) = self.next_batch(state) else { return false };
+        let first_sample = state.sample_range.start + self.render.samples();
+        let started = Instant::now();
+        let time = state.shot.time + self.shutter.time_of(first_sample);
+        let (snapshot, full_frame) = self.commit_at(world, time);
+        self.build_time += started.elapsed();
+
+        let next_time = self.time_of_next_batch(state, first_sample + count).filter(|&next_time| next_time != time);
+        let committer = self.committer.clone();
+        thread::scope(|scope| {
+            if let Some(next_time) = next_time {
+                // If no thread can be started, the next batch commits for itself.
+                let commit = move || commit_at(world, &committer, full_frame, next_time);
+                let _ = thread::Builder::new().spawn_scoped(scope, commit);
+            }
+            self.trace_batch(state, &snapshot, full_frame, count, kind)
+        })
+    }
+
+    /// The samples per pixel of the next batch, unless there is to be none.
+    pub(super) fn next_batch(&self, state: &ImageState) -> Option<u32> {
         let first_sample = state.sample_range.start + self.render.samples();
         let count = self
             .samples_left(state)
             .min(self.shutter.samples_left_in_slice(first_sample))
             .min(self.options.batch_samples.unwrap_or(self.render.next_batch_samples()));
         let ignores_stop = first_sample == 0 && self.options.finishes_first_sample;
-        if count == 0 || self.device_error.is_some() || (self.options.stop.is_requested() && !ignores_stop) {
-            return false;
-        }
+        let is_stopped = self.options.stop.is_requested() && !ignores_stop;
+        (count > 0 && self.device_error.is_none() && !is_stopped).then_some(count)
+    }
 
-        let started = Instant::now();
-        let time = state.shot.time + self.shutter.time_of(first_sample);
-        let (snapshot, full_frame) = self.commit_at(world, time);
+    /// Returns false if the last device was lost, or the render was stopped before it was ready.
+    pub(super) fn trace_batch(
+        &mut self,
+        state: &mut ImageState,
+        snapshot: &Arc<Snapshot>,
+        full_frame: Frame,
+        count: u32,
+        kind: BatchKind,
+    ) -> bool {
         let band_frame = full_frame.band(self.bands.traced_rows(state.position.band));
-        self.build_time += started.elapsed();
-
         let started = Instant::now();
         let stop = match kind {
             BatchKind::Interruptible => self.options.stop.clone(),
             BatchKind::Atomic => StopToken::default(),
         };
-        self.train_guiding(&snapshot, &band_frame, state, &stop);
+        // Such a batch cannot be stopped, so the wait for a GPU's compiler comes before it.
+        if kind == BatchKind::Atomic && self.committer.has_gpu && self.trace_time.is_zero() {
+            let is_ready = self.render.wait_for_devices(snapshot, band_frame.camera, &self.options.stop);
+            if !matches!(is_ready, Ok(true)) {
+                self.device_error = is_ready.err();
+                return false;
+            }
+        }
+        self.train_guiding(snapshot, &band_frame, state, &stop);
         // Interrupting the training still yields an image, if one sample per pixel is quick to render.
         let is_quick = stop.is_requested() && band_frame.pixel_count() <= MAX_QUICK_PIXELS;
         let must_finish = self.render.samples() == 0 && (is_quick || self.options.finishes_first_sample);
         let stop = if must_finish { StopToken::default() } else { stop };
 
-        let next_time = self.time_of_next_batch(state, first_sample + count);
-        let Self { committer, frame, render, .. } = self;
-        let result = thread::scope(|scope| {
-            if let Some(next_time) = next_time
-                && next_time != time
-            {
-                // If no thread can be started, the next batch commits for itself.
-                let _ =
-                    thread::Builder::new().spawn_scoped(scope, move || commit_at(world, committer, *frame, next_time));
-            }
-            match kind {
-                BatchKind::Interruptible => render.add_samples(&snapshot, band_frame.camera, count, &stop).map(drop),
-                BatchKind::Atomic => render.add_samples_atomically(&snapshot, band_frame.camera, count),
-            }
-        });
+        let camera = band_frame.camera;
+        let result = match kind {
+            BatchKind::Interruptible => self.render.add_samples(snapshot, camera, count, &stop).map(drop),
+            BatchKind::Atomic => self.render.add_samples_atomically(snapshot, camera, count),
+        };
         self.device_error = result.err();
         state.position.elapsed += started.elapsed();
         self.trace_time += started.elapsed();

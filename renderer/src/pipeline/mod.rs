@@ -9,7 +9,11 @@
 //!
 //! The film is on the host or on a GPU. This module hides which, and falls back to the host if that GPU is lost.
 
+mod film_transfer;
 mod post_processing;
+mod preparation;
+
+pub use preparation::Preparation;
 
 use crate::caustics::{Caustics, MapRequest, PhotonBudget};
 use crate::device::{DeviceScheduler, Devices, HostContext, Target};
@@ -19,12 +23,13 @@ use crate::guiding::GuidingTrainer;
 use crate::irradiance_cache::IrradianceCache;
 use crate::post::{HistoryPolicy, PostProcessor, PostSettings, Signals};
 use crate::setup::SceneChange;
+use film_transfer::HostMoments;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tandem_kernels::frame::{Frame, Layer, Mode};
 use tandem_kernels::instance::Instance;
 use tandem_kernels::post::Image;
-use tandem_tiles::{Film, IrradianceCacheData, Job, JobResourceData, PhotonData, Snapshot, TexelData, TracerError};
+use tandem_tiles::{Film, IrradianceCacheData, Job, JobResourceData, PhotonData, TracerError};
 
 /// Where a film should be.
 #[derive(Clone, Copy, PartialEq)]
@@ -103,10 +108,11 @@ pub struct Pipeline {
     /// Applies to all tracing from the time that it is set.
     pub photon_budget: PhotonBudget,
     context: HostContext,
-    /// The film or, while that is on a device, a backup of its radiance.
+    /// The film or, while that is on a device, its backup.
     host: HostFilm,
     /// Samples per pixel in that backup. `Some` exactly while the film is on a device.
     backup_samples: Option<u32>,
+    host_moments: HostMoments,
     layout: FilmLayout,
     /// The film's width and height.
     size: [u32; 2],
@@ -124,8 +130,13 @@ pub struct Pipeline {
 impl Pipeline {
     pub fn new(devices: Devices) -> Self {
         let context = devices.host_context.clone();
+        Self::with_scheduler(DeviceScheduler::new(devices), context)
+    }
+
+    fn with_scheduler(scheduler: DeviceScheduler, context: HostContext) -> Self {
         Self {
-            scheduler: DeviceScheduler::new(devices),
+            scheduler,
+            host_moments: HostMoments::default(),
             host: HostFilm::new(&context),
             backup_samples: None,
             layout: FilmLayout {
@@ -169,7 +180,7 @@ impl Pipeline {
         self.size = frame.size();
 
         let is_on_device = layout.location == FilmLocation::PreferDevice
-            && self.scheduler.open_film(frame, layout.layer, layout.has_gbuffer)?;
+            && self.scheduler.open_film(frame, layout.layer, layout.has_gbuffer, true)?;
         self.backup_samples = is_on_device.then_some(0);
         self.host.restart(frame, layout.layer, layout.has_gbuffer && !is_on_device)?;
         if layout.has_depth {
@@ -192,7 +203,7 @@ impl Pipeline {
         self.backup_samples.is_some()
     }
 
-    fn is_film_lost(&self) -> bool {
+    pub fn is_film_lost(&self) -> bool {
         self.is_on_device() && !self.scheduler.has_film()
     }
 
@@ -246,40 +257,6 @@ impl Pipeline {
 
 /// # Tracing
 impl Pipeline {
-    /// Schedules path guiding for this image, unless `expected_samples` is too few to repay the training, or not much
-    /// more than it was last planned for. A lightmap passes its `texels`, to train on those in place of camera rays.
-    pub fn plan_guiding(&mut self, snapshot: &Arc<Snapshot>, frame: &Frame, texels: &TexelData, expected_samples: u32) {
-        if let Some(mut trainer) = GuidingTrainer::new_if_worthwhile(frame, expected_samples)
-            && self.trainer.as_ref().is_none_or(|earlier| trainer.supersedes(earlier))
-        {
-            if let Some(earlier) = &self.trainer {
-                trainer = trainer.starting_from(earlier.field().clone());
-            }
-            let request = MapRequest { snapshot, frame, texels, budget: self.photon_budget };
-            let latest_photons = self.caustics.latest_map(snapshot).cloned();
-            let trainer = trainer
-                .with_photons(latest_photons.unwrap_or_else(|| self.caustics.map_for(&self.context, &request, 0).0));
-            self.trainer = Some(if frame.has(Frame::TEXELS) { trainer.for_texels(texels) } else { trainer });
-        }
-    }
-
-    pub fn has_planned_guiding(&self) -> bool {
-        self.trainer.is_some()
-    }
-
-    pub fn needs_training(&self) -> bool {
-        self.trainer.as_ref().is_some_and(|trainer| !trainer.is_done())
-    }
-
-    /// Trains the planned guiding field until it is done or `is_interrupted`. A later call continues.
-    pub fn train_guiding(&mut self, snapshot: &Arc<Snapshot>, is_interrupted: impl Fn() -> bool + Sync) {
-        if let Some(trainer) = &mut self.trainer {
-            let rays_before = trainer.rays();
-            trainer.train(&self.context, snapshot, is_interrupted);
-            self.training_rays += trainer.rays() - rays_before;
-        }
-    }
-
     /// Rays traced for path guiding and photon maps since creation. They are not in any device's stats.
     pub fn training_rays(&self) -> u64 {
         self.training_rays + self.caustics.rays()
@@ -336,6 +313,13 @@ impl Pipeline {
             is_complete = self.render_to_film(&radiance_job)?;
         }
         Ok(Traced { is_complete, aov_time, radiance_time: started.elapsed() - aov_time })
+    }
+
+    /// Waits until the devices could start the job's radiance. Returns false if the job is stopped first.
+    pub fn wait_for_devices(&mut self, job: Job) -> Result<bool, Error> {
+        let mut radiance_job = job.clone().with_layer(self.layout.layer);
+        self.attach_photons(&job, &mut radiance_job, job.samples.start);
+        self.scheduler.wait_for_any_worker(&radiance_job)
     }
 
     /// Narrows `part` to those of the job's samples, from `first_sample` on, that share a photon map, and gives it that map.

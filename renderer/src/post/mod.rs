@@ -123,6 +123,13 @@ pub struct Signals {
     pub direct: Image,
 }
 
+impl Signals {
+    /// The images that hold the running moments: those of all light and, when denoising, those of direct light.
+    pub fn moment_images(self, settings: &PostSettings) -> Vec<Image> {
+        if settings.denoise { vec![self.color, self.direct] } else { vec![self.color] }
+    }
+}
+
 /// The inputs for post-processing the film's current contents once.
 #[derive(Clone, Copy)]
 pub struct PostInputs<'a> {
@@ -259,7 +266,7 @@ impl PostProcessor {
         update(0, RadiancePart::Unsplit).map(|color| Signals { color, direct: color })
     }
 
-    /// Allocates the moment images of a render that resumes from a checkpoint. The caller must fill them.
+    /// Allocates the moment images of a render that resumes from a checkpoint or another device. The caller must fill them.
     pub fn allocate_for_resume(
         &mut self,
         device: &mut dyn PostDevice,

@@ -54,10 +54,10 @@ impl Tracer for FakeTracer {
 
     fn warm_up(&mut self, _: &Job) -> Result<bool, TracerError> {
         self.cold_calls = self.cold_calls.saturating_sub(1);
-        Ok(self.warm_up_film())
+        Ok(self.warm_up_film(false))
     }
 
-    fn warm_up_film(&mut self) -> bool {
+    fn warm_up_film(&mut self, _: bool) -> bool {
         self.cold_calls == 0
     }
 
@@ -84,6 +84,10 @@ impl Tracer for FakeTracer {
         self.count_call()?;
         let time = Duration::from_millis(if self.is_slow { 1000 } else { 1 }) * self.tiles;
         Ok(JobResult { tiles: self.rendered.iter().map(|(tile, sums)| (*tile, sums)).collect(), rays: 1, time })
+    }
+
+    fn free_memory(&mut self) -> usize {
+        if self.film.is_some() { usize::MAX } else { 0 }
     }
 
     fn film(&mut self) -> Option<&mut dyn Film> {
@@ -131,6 +135,18 @@ impl PostDevice for FakeTracer {
         self.count_call()?;
         // SAFETY: guaranteed by the caller.
         unsafe { self.own_film().run(pass, output) }
+    }
+
+    unsafe fn read_floats(&mut self, from: *const f32, to: &mut [f32]) -> Result<(), TracerError> {
+        self.count_call()?;
+        // SAFETY: guaranteed by the caller.
+        unsafe { self.own_film().read_floats(from, to) }
+    }
+
+    unsafe fn write_floats(&mut self, from: &[f32], to: *mut f32) -> Result<(), TracerError> {
+        self.count_call()?;
+        // SAFETY: guaranteed by the caller.
+        unsafe { self.own_film().write_floats(from, to) }
     }
 
     /// Fails only once the pixels are asked for, as an asynchronous copy would.

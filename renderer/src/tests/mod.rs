@@ -1,6 +1,7 @@
 //! Tests of the frame loop, using fake tracers.
 
 mod fake;
+mod offline_film;
 
 use crate::device::MAX_BATCH_SAMPLES;
 use crate::film::HostFilm;

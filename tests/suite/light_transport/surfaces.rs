@@ -182,6 +182,32 @@ fn normal_and_bump_maps_tilt_a_surface_the_same_way() {
 }
 
 #[test]
+fn tangent_maps_in_batches_match_those_shaded_one_by_one() {
+    let normals = png(&[&[[77, 150, 230], [160, 90, 220]], &[[128, 178, 229], [100, 100, 240]]]);
+    let materials = [
+        r#"Principled(roughness: 0.4, normal_texture: "map""#,
+        r#"Principled(coat: 1, coat_roughness: 0.3, coat_normal_texture: "map", normal_texture: "map""#,
+        r#"Principled(metallic: 1, roughness: 0.5, anisotropy: 0.9, anisotropy_rotation: 30, anisotropy_direction_texture: "map""#,
+    ];
+    for material in materials {
+        // A bump map, however flat, keeps the others from being deferred.
+        let [deferred, immediate] = ["", r#", bump_texture: "flat""#].map(|bump| {
+            let scene = format!(
+                r#"Scene(camera: (position: (0, 2, 3), look_at: (0, 0, 0)), render: (size: (32, 32), spp: 4, bounces: 1),
+                textures: {{"map": Image(file: "a.png", scale: (-3, 2)), {}}}, materials: {{"it": {material}{bump})}},
+                nodes: [(shape: Quad(size: (4, 4)), material: "it", rotation: (0, 20, 0), scale: (1, 1, -2)),
+                    (shape: Sphere(radius: 0.5), material: "it", scale: (1, 2, 1))],
+                lights: [Sun(direction: (1, -2, 1), irradiance: (3, 3, 3))])"#,
+                if bump.is_empty() { "" } else { r#""flat": Image(file: "b.png")"# },
+            );
+            TestDir::with(&[("a.ron", scene.as_bytes()), ("a.png", &normals), ("b.png", &png(&[&[[0; 3]]]))]).render("a.ron")
+        });
+        let difference: f32 = deferred.iter().zip(&immediate).map(|(a, b)| (a[0] - b[0]).abs()).sum();
+        assert!(f64::from(difference) < 1e-3 * mean(&immediate) * immediate.len() as f64, "{material}: {difference}");
+    }
+}
+
+#[test]
 fn a_procedural_texture_moves_with_its_shape_and_keeps_world_units() {
     let radiance_at = |x: f64| {
         let rest = r#"textures: {"it": Checker(colors: ((1, 1, 1), (0, 0, 0)))}, materials: {"it": Emissive(radiance: (1, 1, 1), texture: "it")},

@@ -1,6 +1,7 @@
 //! Splits a job's tiles among the tracers, and reassigns the tiles of any tracer that fails.
 
 mod remotes;
+mod training;
 mod warm_up;
 
 use super::Devices;
@@ -75,6 +76,10 @@ fn is_image_job(job: &Job) -> bool {
 
 impl DeviceScheduler {
     pub fn new(Devices { tracers, notify, waits_for_servers, waits_for_gpus, .. }: Devices) -> Self {
+        Self { waits_for_servers, waits_for_gpus, ..Self::with_tracers(tracers, notify) }
+    }
+
+    fn with_tracers(tracers: Vec<Box<dyn Tracer>>, notify: Notify) -> Self {
         let worker = |(stats_index, tracer)| Worker {
             tracer,
             stats_index,
@@ -94,10 +99,15 @@ impl DeviceScheduler {
             tile_owners: Vec::new(),
             next_job: None,
             consecutive_failures: 0,
-            waits_for_servers,
-            waits_for_gpus,
+            waits_for_servers: false,
+            waits_for_gpus: false,
             notify,
         }
+    }
+
+    /// A scheduler that must never be asked to render.
+    pub fn without_devices(&self) -> Self {
+        Self::with_tracers(Vec::new(), self.notify.clone())
     }
 
     /// Totals since creation, including devices that were lost.
@@ -127,14 +137,30 @@ impl DeviceScheduler {
     }
 
     /// Starts an image on the first tracer's device film. Returns false if that tracer has no film, or none yet.
-    pub fn open_film(&mut self, frame: &Frame, layer: Layer, has_gbuffer: bool) -> Result<bool, Error> {
+    pub fn open_film(
+        &mut self,
+        frame: &Frame,
+        layer: Layer,
+        has_gbuffer: bool,
+        has_passes: bool,
+    ) -> Result<bool, Error> {
         loop {
             let tracer = &mut self.workers[0].tracer;
-            self.has_film = tracer.film().is_some() && (tracer.warm_up_film() || self.waits_for_gpus);
+            self.has_film = tracer.film().is_some() && (tracer.warm_up_film(has_passes) || self.waits_for_gpus);
             if !self.has_film || self.with_film(|film| film.restart(frame, layer, has_gbuffer))?.is_some() {
                 return Ok(self.has_film);
             }
         }
+    }
+
+    /// The free memory of the tracer that would have the device film, once it has rendered some tiles. It is 0 if there
+    /// are servers, whose tiles do not come in the runs that such a film needs.
+    pub fn memory_for_film(&mut self) -> Option<usize> {
+        if self.has_remotes() {
+            return Some(0);
+        }
+        let Worker { tracer, stats_index, .. } = &mut self.workers[0];
+        (self.device_stats[*stats_index].tiles > 0).then(|| tracer.free_memory())
     }
 
     /// Whether the device film last opened still exists.

@@ -29,7 +29,7 @@ impl DeviceScheduler {
 
     /// Updates the splitter with each worker's latency and availability, and waits until at least one is available.
     /// Returns false if the job was stopped first.
-    pub(super) fn wait_for_any_worker(&mut self, job: &Job) -> Result<bool, Error> {
+    pub fn wait_for_any_worker(&mut self, job: &Job) -> Result<bool, Error> {
         let started = Instant::now();
         loop {
             let mut is_any_available = false;

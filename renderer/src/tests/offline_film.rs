@@ -1,0 +1,62 @@
+//! An offline image whose film is on a GPU.
+
+use super::fake::{FakeTracer, failing_after};
+use super::{assert_complete, devices, request, with_film};
+use crate::*;
+use std::time::Duration;
+use tandem_tiles::StopToken;
+
+const SAMPLES: u32 = 6;
+
+/// The radiance, unless there is none, and the sample count after each batch.
+fn render(
+    tracers: Vec<FakeTracer>,
+    settings: &PostSettings,
+    backup_interval: Duration,
+) -> (Option<Vec<[f32; 3]>>, Vec<u32>) {
+    let FrameRequest { snapshot, frame, .. } = request(None);
+    let mut render = OfflineRender::new(devices(tracers), &snapshot, frame).unwrap();
+    let outputs = Outputs { display: true, aovs: AovSet { radiance: true, ..AovSet::default() } };
+    render.configure(settings.clone(), outputs).unwrap();
+    render.backup_interval = backup_interval;
+    render.allow_device_film();
+    let mut counts = Vec::new();
+    loop {
+        let is_done = if render.samples() < SAMPLES {
+            let added = render.add_samples(&snapshot, frame.camera, 1, &StopToken::default());
+            counts.push(render.samples());
+            added.is_err()
+        } else {
+            render.leave_device(false).unwrap_or(true)
+        };
+        if is_done {
+            return ((!render.is_blank()).then(|| render.post_process(None).unwrap().radiance), counts);
+        }
+    }
+}
+
+#[test]
+fn the_image_is_right_whenever_its_film_is_lost() {
+    let with_passes = PostSettings { auto_exposure: true, ..PostSettings::default() };
+    for settings in [PostSettings::default(), with_passes] {
+        for interval in [Duration::ZERO, Duration::MAX] {
+            for calls in 0..50 {
+                let tracers = vec![with_film(calls), with_film(2 * calls), failing_after(9999)];
+                let (radiance, counts) = render(tracers, &settings, interval);
+                assert_complete(&radiance.unwrap());
+                assert_eq!(counts.last(), Some(&SAMPLES));
+                if let (Some(radiance), _) = render(vec![with_film(calls)], &settings, interval) {
+                    assert_complete(&radiance);
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn a_lost_film_goes_back_to_its_last_backup() {
+    let counts =
+        |calls, interval| render(vec![with_film(calls), failing_after(9999)], &PostSettings::default(), interval).1;
+    assert_eq!(counts(6, Duration::MAX), [1, 2, 3, 4, 1, 2, 3, 4, 5, 6]);
+    assert_eq!(counts(12, Duration::ZERO), [1, 2, 3, 4, 4, 5, 6]);
+}
