@@ -15,6 +15,7 @@ use casters::CasterCache;
 use plan::Plan;
 use std::ops::Range;
 use std::sync::{Arc, Weak};
+use std::thread::{self, JoinHandle};
 use tandem_kernels::frame::{Frame, Mode};
 use tandem_kernels::material::Material;
 use tandem_kernels::sampler::hash;
@@ -76,6 +77,29 @@ struct PassMap {
     samples: Range<u32>,
     seed: u32,
     data: PhotonData,
+    rays: u64,
+}
+
+impl PassMap {
+    /// The map of the pass that `sample` is in.
+    fn build(
+        context: &HostContext,
+        plan: &Plan,
+        snapshot: &Arc<Snapshot>,
+        frame: &Frame,
+        budget: PhotonBudget,
+        sample: u32,
+    ) -> Self {
+        let (samples, photons) = budget.pass(sample, plan.photons_per_path * frame.pixel_count() as f32);
+        let passes_so_far = if budget.is_brief() { 1.0 } else { samples.end as f32 / samples.len() as f32 };
+        let neighbours = FIRST_NEIGHBOURS * passes_so_far.powf(-SHRINK_EXPONENT);
+        let mut rays = 0;
+        let data = context.pool.install(|| {
+            let deposits = plan.trace(context, snapshot, hash(frame.seed) ^ samples.start, photons, &mut rays);
+            PhotonData { settings: plan.settings, ..map::build(&deposits, neighbours, plan.faint_irradiance) }
+        });
+        Self { samples, seed: frame.seed, data, rays }
+    }
 }
 
 /// The latest plan and photon map.
@@ -84,8 +108,12 @@ pub struct Caustics {
     casters: CasterCache,
     key: Option<PlanKey>,
     /// `None` if the scene has no caustics for photons to carry.
-    plan: Option<Plan>,
+    plan: Option<Arc<Plan>>,
     map: Option<PassMap>,
+    /// Up to this sample, each pass's map is built in the background during the pass before. That is for a GPU's sake.
+    pub builds_ahead_until: u32,
+    /// That map's first sample and seed, and its thread.
+    next_map: Option<([u32; 2], JoinHandle<PassMap>)>,
     preview_age: u32,
     rays: u64,
 }
@@ -118,6 +146,7 @@ impl Caustics {
 
     /// Drops the map, but not the plan.
     pub fn forget_map(&mut self) {
+        self.next_map = None;
         self.map = None;
     }
 
@@ -132,7 +161,7 @@ impl Caustics {
         let MapRequest { snapshot, frame, budget, .. } = *request;
         if !request.may_have_caustics() {
             self.plan = None;
-            self.map = None;
+            self.forget_map();
             self.key = None;
             return (PhotonData::default(), u32::MAX);
         }
@@ -145,22 +174,30 @@ impl Caustics {
 
         let view = Frame { seed: 0, ..*frame };
         if !(is_same_scene && self.key.as_ref().is_some_and(|key| key.frame == view && key.budget == budget)) {
-            self.plan = context.pool.install(|| Plan::new(context, request, &mut self.casters, &mut self.rays));
+            self.plan =
+                context.pool.install(|| Plan::new(context, request, &mut self.casters, &mut self.rays)).map(Arc::new);
             self.key = Some(PlanKey { snapshot: Arc::downgrade(snapshot), frame: view, budget });
-            self.map = None;
+            self.forget_map();
         }
         let Some(plan) = &self.plan else { return (PhotonData::default(), u32::MAX) };
 
-        let (samples, photons) = budget.pass(sample, plan.photons_per_path * frame.pixel_count() as f32);
-        self.map.take_if(|map| map.samples != samples || map.seed != frame.seed);
+        self.map.take_if(|map| !map.samples.contains(&sample) || map.seed != frame.seed);
         let map = self.map.get_or_insert_with(|| {
-            let passes_so_far = if budget.is_brief() { 1.0 } else { samples.end as f32 / samples.len() as f32 };
-            let neighbours = FIRST_NEIGHBOURS * passes_so_far.powf(-SHRINK_EXPONENT);
-            let data = context.pool.install(|| {
-                let deposits = plan.trace(context, snapshot, hash(frame.seed) ^ samples.start, photons, &mut self.rays);
-                PhotonData { settings: plan.settings, ..map::build(&deposits, neighbours, plan.faint_irradiance) }
-            });
-            PassMap { samples, seed: frame.seed, data }
+            let built_ahead = self.next_map.take().filter(|(key, _)| *key == [sample, frame.seed]);
+            let map = match built_ahead {
+                Some((_, thread)) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+                None => PassMap::build(context, plan, snapshot, frame, budget, sample),
+            };
+            self.rays += map.rays;
+            let next_sample = map.samples.end;
+            if budget == PhotonBudget::Full && next_sample < self.builds_ahead_until {
+                let (context, plan, snapshot, frame) = (context.clone(), plan.clone(), snapshot.clone(), *frame);
+                let build = move || PassMap::build(&context, &plan, &snapshot, &frame, budget, next_sample);
+                // If no thread can be started, the map is built when it is needed.
+                let thread = thread::Builder::new().name("photons".into()).spawn(build).ok();
+                self.next_map = thread.map(|thread| ([next_sample, frame.seed], thread));
+            }
+            map
         });
         (map.data.clone(), map.samples.end)
     }

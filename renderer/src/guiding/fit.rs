@@ -7,7 +7,8 @@ use super::training::{Batch, ImageStats, Record};
 use super::{directional, lights};
 use rayon::prelude::*;
 use std::array::from_fn;
-use tandem_kernels::guiding::{self, GuidingCell};
+use std::hint::select_unpredictable;
+use tandem_kernels::guiding::{self, GuidingCell, LEAF_FLAG};
 use tandem_tiles::GuidingData;
 
 /// The k-d tree is built from every `STRIDE`th record.
@@ -160,17 +161,35 @@ impl FieldFitter {
         GuidingData { nodes: self.splits[..].into(), cells: cells.into(), direction_tables: tables.concat().into() }
     }
 
+    /// Takes a group of records down the tree together, so that their dependent loads overlap.
+    fn find_cells(&self, records: &[Record]) -> Vec<u32> {
+        const GROUP: usize = 16;
+        let mut cells = Vec::with_capacity(records.len());
+        for group in records.chunks(GROUP) {
+            let mut links = [0; GROUP];
+            let links = &mut links[..group.len()];
+            while links.iter().any(|&link| link < LEAF_FLAG) {
+                for (link, record) in links.iter_mut().zip(group) {
+                    let is_leaf = *link >= LEAF_FLAG;
+                    let node = &self.splits[select_unpredictable(is_leaf, 0, *link) as usize];
+                    let child = node.children[node.side(record.vertex.key[node.axis as usize])];
+                    *link = select_unpredictable(is_leaf, *link, child);
+                }
+            }
+            cells.extend(links.iter().map(|link| link - LEAF_FLAG));
+        }
+        cells
+    }
+
     /// Adds each record to its cell's stats. Returns the records' cells, batch by batch.
     fn add_stats(&mut self, batches: &[Batch], image: &ImageStats) -> Vec<Vec<u32>> {
         let assign_cells = |batch: &Batch| {
             let mut stats = vec![CellStats::default(); self.cells.len()];
-            let find = |record: &Record| {
-                let cell =
-                    guiding::find_cell(|link| self.splits[link as usize], |axis| record.vertex.key[axis as usize]);
+            let cells = self.find_cells(&batch.records);
+            for (record, &cell) in batch.records.iter().zip(&cells) {
                 stats[cell as usize].add(&CellStats::of(record, image.importance_of(record)));
-                cell
-            };
-            (batch.records.iter().map(find).collect::<Vec<_>>(), stats)
+            }
+            (cells, stats)
         };
         let (cell_indices, batch_stats): (Vec<_>, Vec<_>) = batches.par_iter().map(assign_cells).unzip();
         self.cells.par_iter_mut().enumerate().for_each(|(index, sums)| {

@@ -29,9 +29,10 @@ const IMAGE_PATHS_PER_TRAINING_PATH: u64 = 12;
 /// Samples per training pixel in a round. With fewer the field is too noisy to help, and more take too much memory.
 const MIN_SAMPLES: u32 = 32;
 const MAX_SAMPLES: u32 = 96;
-/// A long render adds rounds until they have `1 / LONG_TRAINING_DIVISOR` of the image's paths. That share is smaller than
-/// the first round's, because the host fits the field however fast the GPUs are.
+/// A long render adds rounds until they have one in this many of the image's paths. With a GPU it takes fewer, because the
+/// host fits the field no faster.
 const LONG_TRAINING_DIVISOR: u64 = 64;
+const GPU_LONG_TRAINING_DIVISOR: u64 = 256;
 const MAX_ROUNDS: u64 = 16;
 /// A view that stays longer than expected is trained again, once it is worth this many times the training.
 const RETRAINING_RATIO: u32 = 3;
@@ -72,11 +73,12 @@ pub struct GuidingTrainer {
 
 impl GuidingTrainer {
     /// `None` if guiding does not apply to the frame, or if too few samples are expected to repay the training.
-    pub fn new_if_worthwhile(frame: &Frame, expected_samples: u32) -> Option<Self> {
+    pub fn new_if_worthwhile(frame: &Frame, expected_samples: u32, has_gpu: bool) -> Option<Self> {
         let paths_per_training_pixel =
             frame.pixel_count() as u64 * u64::from(expected_samples) / training::PIXELS as u64;
         let samples = (paths_per_training_pixel / IMAGE_PATHS_PER_TRAINING_PATH).min(MAX_SAMPLES.into()) as u32;
-        let rounds = paths_per_training_pixel / LONG_TRAINING_DIVISOR / u64::from(MAX_SAMPLES);
+        let divisor = if has_gpu { GPU_LONG_TRAINING_DIVISOR } else { LONG_TRAINING_DIVISOR };
+        let rounds = paths_per_training_pixel / divisor / u64::from(MAX_SAMPLES);
         (2 * samples >= MIN_SAMPLES && frame.max_bounces > 0 && frame.mode == Mode::Paths)
             .then(|| Self::new(frame, samples.max(MIN_SAMPLES), rounds.clamp(1, MAX_ROUNDS) as u32))
     }

@@ -38,7 +38,7 @@ impl OfflineSession {
         let context = self.render.pipeline.host_context().clone();
         let post_settings = self.post_settings().clone();
         let next_frame = self.frame_of(next);
-        let guided_samples = self.options().settings.guiding().then(|| self.spp());
+        let settings = self.options().settings.clone();
         let stop = self.options().stop.clone();
         let is_abandoned = StopToken::default();
         let (job_sender, jobs) = mpsc::channel::<Job>();
@@ -51,7 +51,7 @@ impl OfflineSession {
                 let frame = setup::frame_for_tracing(&snapshot, Frame { camera, ..next_frame }, &post_settings);
                 let mut record = |job: &Job| job_sender.send(job.clone()).ok().and_then(|()| recordings.recv().ok()?);
                 let is_stopped = || stop.is_requested() || is_abandoned.is_requested();
-                Preparation::new(&context, &snapshot, &frame, guided_samples, &mut record, is_stopped)
+                Preparation::new(&context, &snapshot, &frame, &settings, &mut record, is_stopped)
             }
         };
         thread::scope(|scope| {

@@ -148,6 +148,9 @@ impl OfflineSession {
         if shutter_duration > 0.0 {
             render.pipeline.photon_budget = PhotonBudget::Brief;
         }
+        if committer.has_gpu {
+            render.pipeline.build_photon_maps_ahead(settings.offline_spp());
+        }
         let may_stop_early = options.time_limit.is_some() || settings.noise.is_some();
         Ok(Self {
             bands: Bands::new(&frame, &post_settings, options.outputs.aovs),

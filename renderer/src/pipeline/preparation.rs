@@ -7,27 +7,29 @@ use crate::guiding::{GuidingTrainer, Recorder, SAMPLE_STEP};
 use std::sync::Arc;
 use tandem_kernels::frame::Frame;
 use tandem_tiles::{Job, Recording, Snapshot, TexelData};
+use tandem_world::settings::Settings;
 
-/// The same, made apart from any pipeline, for one to [adopt](Pipeline::adopt).
+/// The same, made apart from any pipeline, for one with a GPU to [adopt](Pipeline::adopt).
 pub struct Preparation {
     caustics: Caustics,
     trainer: Option<GuidingTrainer>,
 }
 
 impl Preparation {
-    /// `guided_samples` is the image's samples per pixel, or `None` if it is not to be guided.
     pub fn new(
         context: &HostContext,
         snapshot: &Arc<Snapshot>,
         frame: &Frame,
-        guided_samples: Option<u32>,
+        settings: &Settings,
         record: Recorder,
         is_interrupted: impl Fn() -> bool + Sync,
     ) -> Self {
         let mut caustics = Caustics::default();
+        caustics.builds_ahead_until = settings.offline_spp();
         let request = MapRequest { snapshot, frame, texels: &TexelData::default(), budget: PhotonBudget::Full };
         let (photons, _) = caustics.map_for(context, &request, 0);
-        let trainer = guided_samples.and_then(|samples| GuidingTrainer::new_if_worthwhile(frame, samples));
+        let trainer =
+            GuidingTrainer::new_if_worthwhile(frame, settings.offline_spp(), true).filter(|_| settings.guiding());
         let mut trainer = trainer.map(|trainer| trainer.with_photons(photons));
         if let Some(trainer) = &mut trainer {
             trainer.train(context, snapshot, record, is_interrupted);
@@ -37,6 +39,11 @@ impl Preparation {
 }
 
 impl Pipeline {
+    /// Builds each photon map during the pass before, for an image of this many samples.
+    pub fn build_photon_maps_ahead(&mut self, samples: u32) {
+        self.caustics.builds_ahead_until = samples;
+    }
+
     /// Call this straight after a restart, for the image that it was made for.
     pub fn adopt(&mut self, Preparation { caustics, trainer }: Preparation) {
         self.training_rays += self.caustics.rays() + trainer.as_ref().map_or(0, GuidingTrainer::rays);
@@ -47,7 +54,7 @@ impl Pipeline {
     /// Schedules path guiding for this image, unless `expected_samples` is too few to repay the training, or not much
     /// more than it was last planned for. A lightmap passes its `texels`, to train on those in place of camera rays.
     pub fn plan_guiding(&mut self, snapshot: &Arc<Snapshot>, frame: &Frame, texels: &TexelData, expected_samples: u32) {
-        if let Some(mut trainer) = GuidingTrainer::new_if_worthwhile(frame, expected_samples)
+        if let Some(mut trainer) = GuidingTrainer::new_if_worthwhile(frame, expected_samples, self.scheduler.has_gpu())
             && self.trainer.as_ref().is_none_or(|earlier| trainer.supersedes(earlier))
         {
             if let Some(earlier) = &self.trainer {

@@ -55,8 +55,13 @@ fn the_image_is_right_whenever_its_film_is_lost() {
 
 #[test]
 fn a_lost_film_goes_back_to_its_last_backup() {
-    let counts =
-        |calls, interval| render(vec![with_film(calls), failing_after(9999)], &PostSettings::default(), interval).1;
-    assert_eq!(counts(6, Duration::MAX), [1, 2, 3, 4, 1, 2, 3, 4, 5, 6]);
-    assert_eq!(counts(12, Duration::ZERO), [1, 2, 3, 4, 4, 5, 6]);
+    // The sample count straight after the loss, for each moment of it.
+    let resumed_from = |interval| {
+        let counts = |calls| render(vec![with_film(calls), failing_after(9999)], &PostSettings::default(), interval).1;
+        let after_loss = |counts: Vec<u32>| counts.windows(2).find(|pair| pair[1] <= pair[0]).map(|pair| pair[1]);
+        Vec::from_iter((0..50).map(counts).filter_map(after_loss))
+    };
+    // The film moves to the GPU after the first sample.
+    assert_eq!(resumed_from(Duration::MAX).into_iter().max(), Some(1));
+    assert_eq!(resumed_from(Duration::ZERO).into_iter().max(), Some(SAMPLES - 1));
 }

@@ -8,6 +8,11 @@ use tandem_tiles::{Job, Recording};
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
 impl DeviceScheduler {
+    /// Only a GPU has a film.
+    pub fn has_gpu(&mut self) -> bool {
+        self.workers[0].tracer.film().is_some()
+    }
+
     /// As [`Tracer::record_paths`](tandem_tiles::Tracer::record_paths). `None` also if the GPU has failed, or is still
     /// compiling and need not be waited for. The kernels are requested for the image's `layer`, so they compile only once.
     pub fn record_paths(
@@ -17,8 +22,9 @@ impl DeviceScheduler {
         layer: Layer,
         is_interrupted: impl Fn() -> bool,
     ) -> Option<Box<dyn Recording>> {
-        // Only a GPU has a film.
-        self.workers[0].tracer.film()?;
+        if !self.has_gpu() {
+            return None;
+        }
         self.finish_calibration(0, true);
         let worker = &mut self.workers[0];
         while !worker.warm_up(&job.clone().with_layer(layer), &self.notify) {
