@@ -11,7 +11,7 @@ from pathlib import Path
 from pictures import ROOT
 
 PTX = (ROOT / "kernels/kernels.ptx").read_text()
-# Each card takes a minute, so only ci/release checks the oldest and the newest too.
+# Each card takes a minute, so only ci/release checks them all.
 ALL_CARDS = "ALL_CARDS" in os.environ
 ALL_FEATURES = "0xffffffff; // features"
 MEDIA_KERNELS = {
@@ -76,8 +76,11 @@ class Ptx(unittest.TestCase):
     def setUpClass(cls):
         textured = mask("Cutouts", "Textures")
         outdoor = textured | mask("AnalyticShapes", "Metal", "Glass", "EnvironmentMap")
-        cards = ["sm_75", "sm_90"] if ALL_CARDS else ["sm_90"]
-        builds = [(card, features) for card in cards for features in [0xFFFFFFFF, 0, textured, outdoor]]
+        interior = textured | mask(
+            "Tlas", "Principled", "Specular", "ThinGlass", "EnvironmentMap", "LocalLights", "Caustics"
+        )
+        cards = ["sm_75", "sm_86", "sm_89", "sm_90", "sm_120"] if ALL_CARDS else ["sm_90"]
+        builds = [(card, features) for card in cards for features in [0xFFFFFFFF, 0, textured, outdoor, interior]]
         with ThreadPoolExecutor(2) as pool:
             cls.builds = dict(zip(builds, pool.map(lambda build: assemble(*build), builds), strict=True))
 
@@ -95,10 +98,6 @@ class Ptx(unittest.TestCase):
     def test_a_scene_pays_only_for_its_features(self):
         general, plain = (self.builds["sm_90", features]["shade_paths"][2] for features in [0xFFFFFFFF, 0])
         self.assertLess(plain, 0.7 * general)
-
-    @unittest.skipUnless(ALL_CARDS, "ci/release runs it")
-    def test_it_assembles_for_the_newest_cards(self):
-        self.assertEqual(set(assemble("sm_120", 0xFFFFFFFF)), KERNELS)
 
     def test_nothing_is_slow(self):
         self.assertIsNone(re.search(r"\.f64|\b(div|rem)\.[su]64|\b(div|rcp|sqrt)\.r[nzmp]|\bcall\b|\btrap\b", PTX))

@@ -75,7 +75,8 @@ impl AovBuffer {
         self.width = frame.width as usize;
         self.samples = vec![0; tiles];
         if self.sums.len() < tiles {
-            Arc::make_mut(&mut self.sums).resize(tiles, [[0.0; 3]; TILE_PIXELS]);
+            // Its pages are then first touched by the threads that add to them.
+            self.sums = Arc::new(bytemuck::zeroed_vec(tiles));
         }
     }
 
