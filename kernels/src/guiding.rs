@@ -120,7 +120,12 @@ impl GuidingField<'_> {
         let coordinate = |split_axis: u32| {
             (0..).zip(key).fold(0.0, |selected, (axis, &x)| if axis == split_axis { x } else { selected })
         };
-        find_cell(|link| self.nodes.get(link), coordinate)
+        let mut link = 0;
+        while link < LEAF_FLAG {
+            let node @ KdNode { axis, children: [below, above], .. } = self.nodes.get(link);
+            link = core::hint::select_unpredictable(node.side(coordinate(axis)) == 0, below, above);
+        }
+        link - LEAF_FLAG
     }
 
     #[inline(always)]
@@ -174,17 +179,6 @@ impl GuidingField<'_> {
         let offset = floor_index((random.wrapping_sub(start << 24) >> 8) as i32 as f32 * weight, 1 << (BIN_SHIFT - 8));
         (bin << BIN_SHIFT | offset << 8 | random & 0xff, weight)
     }
-}
-
-/// Descends the k-d tree and returns the cell index. `node` fetches a node, and `key` gives the coordinate on an axis.
-#[inline(always)]
-pub fn find_cell(node: impl Fn(u32) -> KdNode, key: impl Fn(u32) -> f32) -> u32 {
-    let mut link = 0;
-    while link < LEAF_FLAG {
-        let node @ KdNode { axis, children: [below, above], .. } = node(link);
-        link = core::hint::select_unpredictable(node.side(key(axis)) == 0, below, above);
-    }
-    link - LEAF_FLAG
 }
 
 #[inline(always)]

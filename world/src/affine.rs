@@ -34,8 +34,10 @@ impl Affine {
     /// Scale, then rotation about X, Y and Z in that order, then translation.
     pub fn from_parts(position: Vector3<f64>, degrees: Vector3<f64>, scale: Vector3<f64>) -> Self {
         let angles = degrees.map(f64::to_radians);
-        Self { linear: Rotation3::from_euler_angles(angles.x, angles.y, angles.z).into_inner(), position }
-            .prescaled(scale)
+        let rotation = Rotation3::from_euler_angles(angles.x, angles.y, angles.z).into_inner();
+        // Right angles must be exact, or half of a flipped quad would dip under the plane that it lies on.
+        let linear = rotation.map(|entry| if entry.abs() < 1e-14 { 0.0 } else { entry });
+        Self { linear, position }.prescaled(scale)
     }
 
     /// This transform with `offset` applied first.

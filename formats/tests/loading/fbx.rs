@@ -207,3 +207,11 @@ fn an_area_light_is_a_rectangle_and_a_missing_cache_names_its_node() {
     assert_eq!(world.scene_lights[0].desc.kind, LightKind::Rectangle);
     assert_message(&warnings.concat(), "a.fbx", "node `card`: its geometry cache is not played");
 }
+
+#[test]
+fn an_ascii_file_may_have_any_line_endings() {
+    for ending in ["\r", "\r\n"] {
+        let text = Fbx::default().text().replace('\n', ending);
+        assert_eq!(load(&[("a.fbx", text.as_bytes())]).unwrap().0.summary().triangles, 2);
+    }
+}

@@ -4,7 +4,7 @@ use crate::device::HostContext;
 use rayon::prelude::*;
 use std::ops::Range;
 use std::sync::Arc;
-use tandem_kernels::frame::{Frame, Layer, TILE_PIXELS, TILE_SIZE, TileSums};
+use tandem_kernels::frame::{Frame, Layer, TILE_SIZE, TileSums};
 
 const SIZE: usize = TILE_SIZE as usize;
 /// With fewer tiles, one thread finishes before the others have woken.

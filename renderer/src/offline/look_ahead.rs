@@ -4,7 +4,8 @@
 //! That runs on a thread of its own. The devices stay with the rendering thread, which traces the training paths between
 //! its own batches.
 
-use super::session::{BatchKind, commit_at};
+use super::batches::BatchKind;
+use super::session::commit_at;
 use super::{ImageProgress, ImageState, OfflineSession, Shot};
 use crate::pipeline::Preparation;
 use crate::setup;

@@ -5,6 +5,7 @@
 
 mod adaptive;
 mod bands;
+mod batches;
 mod checkpoint;
 mod device_film;
 mod extent;

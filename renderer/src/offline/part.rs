@@ -1,6 +1,6 @@
 //! Renders one part of an image: a subset of its samples, its pixels, or both.
 
-use super::session::BatchKind;
+use super::batches::BatchKind;
 use super::{AovPlane, Extent, ImageProgress, OfflineSession, Shot};
 use crate::error::Error;
 use std::ops::Range;

@@ -208,6 +208,14 @@ fn tangent_maps_in_batches_match_those_shaded_one_by_one() {
 }
 
 #[test]
+fn a_flipped_quad_on_a_plane_is_lit() {
+    let scene = br#"Scene(camera: (position: (0, 3, 1), look_at: (0, 0, 0), fov: 20), sky: Uniform(color: (1, 1, 1)),
+        materials: {"it": Diffuse(color: (0.5, 0.5, 0.5))},
+        nodes: [(shape: Plane, material: "it"), (shape: Quad(size: (9, 9)), material: "it", rotation: (180, 0, 0))])"#;
+    assert_near(mean(&TestDir::with(&[("a.ron", scene)]).render("a.ron --size 16x16 --spp 4")), 0.5);
+}
+
+#[test]
 fn a_procedural_texture_moves_with_its_shape_and_keeps_world_units() {
     let radiance_at = |x: f64| {
         let rest = r#"textures: {"it": Checker(colors: ((1, 1, 1), (0, 0, 0)))}, materials: {"it": Emissive(radiance: (1, 1, 1), texture: "it")},

@@ -10,7 +10,7 @@ mod textures;
 
 use super::uv_sets::UvSets;
 use super::{Asset, Clip};
-use crate::{AssetCache, Diagnostic, files};
+use crate::{AssetCache, Diagnostic, files, text_file};
 use nalgebra::{Matrix3, Vector3};
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
@@ -18,6 +18,7 @@ use tandem_world::memory::Bytes;
 use tandem_world::{Affine, limits};
 use textures::UvSetRef;
 
+const BINARY_MAGIC: &[u8] = b"Kaydara FBX Binary";
 /// ufbx may allocate `BASE_MEMORY_LIMIT + MEMORY_PER_FILE_BYTE * file size` bytes for a file.
 const BASE_MEMORY_LIMIT: usize = 256 << 20;
 const MEMORY_PER_FILE_BYTE: usize = 200;
@@ -90,7 +91,9 @@ struct Reader<'a> {
 
 pub fn read(path: &Path, cache: &AssetCache) -> Result<Asset, Diagnostic> {
     files::check_memory(path, 2, &cache.memory)?;
-    let bytes = files::read(path)?;
+    let file = files::read(path)?;
+    let text = if file.starts_with(BINARY_MAGIC) { None } else { text_file::decode(path, &file).ok() };
+    let bytes = text.as_deref().map_or(&file[..], str::as_bytes);
     let for_file = BASE_MEMORY_LIMIT + MEMORY_PER_FILE_BYTE * bytes.len();
     let limit = MemoryLimit { available: cache.memory.available(), for_file };
     let axes = ufbx::CoordinateAxes::right_handed_y_up();
@@ -110,7 +113,7 @@ pub fn read(path: &Path, cache: &AssetCache) -> Result<Asset, Diagnostic> {
         node_depth_limit: limits::NESTING as u32,
         ..Default::default()
     };
-    let scene = ufbx::load_memory(&bytes, options).map_err(|error| Diagnostic::in_file(path, limit.describe(error)))?;
+    let scene = ufbx::load_memory(bytes, options).map_err(|error| Diagnostic::in_file(path, limit.describe(error)))?;
     let always_hidden = nodes::always_hidden(&scene);
     let mut reader = Reader {
         path,

@@ -2,16 +2,19 @@
 //! scene run path by path, in short loops whose loads overlap; purely arithmetic steps run on 8 or 16 paths at a time.
 //! Unused lanes hold stale data from earlier paths, which is harmless.
 
+mod lights;
+mod tangent_maps;
+
 use crate::photons;
 use crate::soa::{LANES, for_each_lane, soa};
 use crate::tile_radiance::{MAX_SUMS, TileRadiance};
 use bytemuck::{Pod, Zeroable};
 use tandem_bvh::wide::{Simd, set_bits};
-use tandem_kernels::frame::{Frame, Mode, PixelFilter, TILE_PIXELS};
+use tandem_kernels::frame::{Frame, Mode, PixelFilter};
 use tandem_kernels::guiding::{GuidingCell, KdNode, LEAF_FLAG};
-use tandem_kernels::instance::{Instance, InstanceTransform};
-use tandem_kernels::light::{Light, LightKind, LightPick, LightSample, TriangleLight};
-use tandem_kernels::material::{Bsdf, BsdfVisitor, Bxdf, Layered};
+use tandem_kernels::instance::InstanceTransform;
+use tandem_kernels::light::{LightPick, LightSample, TriangleLight};
+use tandem_kernels::material::{Bsdf, BsdfVisitor, Bxdf};
 use tandem_kernels::material_inputs::TangentMaps;
 use tandem_kernels::path::{BounceSamples, GuidingRecord, Path, PathVertex, ScatterSample, ShadowRay, add_radiance};
 use tandem_kernels::photon_map::{PhotonGather, PhotonRoulette};
@@ -133,13 +136,6 @@ impl Batch {
             #[inline(always)]
             |lane| self.paths.set(lane, Path::generate(&frame, [columns[lane], rows[lane]], sample)),
         );
-    }
-
-    /// Gives the next path that is added its deferred maps.
-    #[inline(always)]
-    pub fn defer(&mut self, maps: &TangentMaps) {
-        self.tangent_maps.set(self.len % LANES, *maps);
-        self.lanes_with_maps |= 1 << (self.len % LANES);
     }
 
     /// Adds a path. All paths that a batch is ever given must have the same kind of BSDF.
@@ -313,140 +309,6 @@ impl Batch {
             }
         } else {
             for_each_lane(simd, self.len, |lane| self.cells.set(lane, GuidingCell::NONE));
-        }
-    }
-
-    /// Perturbs the normals, and orients the anisotropy, of the lanes with deferred maps.
-    #[inline(always)]
-    fn apply_tangent_maps(&mut self, simd: impl Simd) {
-        for lane in set_bits(self.active_mask() & !std::mem::take(&mut self.lanes_with_maps)) {
-            // SAFETY: `TangentMaps` is plain data.
-            unsafe { self.tangent_maps.set_prefix(lane, &TangentMaps::zeroed(), 1) };
-        }
-        if matches!(self.bsdfs.get(0), Bsdf::Layered(_)) {
-            self.resolve_tangent_maps::<true>(simd);
-        } else {
-            self.resolve_tangent_maps::<false>(simd);
-        }
-    }
-
-    #[inline(always)]
-    fn resolve_tangent_maps<const IS_LAYERED: bool>(&mut self, simd: impl Simd) {
-        for_each_lane(
-            simd,
-            self.len,
-            #[inline(always)]
-            |lane| {
-                let mut local = self.interactions.get(lane);
-                let direction = self.paths.get(lane).direction();
-                let mapped = self.tangent_maps.get(lane).resolve(&local, &self.transforms.get(lane), direction);
-                mapped.apply_to_interaction(&mut local);
-                self.interactions.set(lane, local);
-                if IS_LAYERED {
-                    // SAFETY: as in `StepVisitor::visit`.
-                    let mut layered: Layered = unsafe { self.bsdfs.get_field(lane, 1) };
-                    mapped.apply_to_layers(&mut layered);
-                    self.bsdfs.set(lane, Bsdf::Layered(layered));
-                }
-            },
-        );
-    }
-
-    #[inline(always)]
-    fn favour_distant_lights(&mut self, simd: impl Simd, host: &HostScene, bsdf: impl Fn(&Self, usize) -> Bsdf) {
-        let clusters = host.scene().lights.distant_clusters;
-        for_each_lane(
-            simd,
-            self.len,
-            #[inline(always)]
-            |lane| {
-                let vertex = self.vertex(lane, bsdf(self, lane));
-                self.samples.set(lane, self.paths.get(lane).favour_distant_lights(&clusters, &vertex));
-            },
-        );
-    }
-
-    #[inline(always)]
-    fn sample_lights_by_mode(&mut self, host: &HostScene, frame: &Frame, tile: &mut TileRadiance) {
-        for lane in 0..self.len.min(LANES) {
-            let scene = host.scene();
-            let path = self.paths.get(lane);
-            let mut vertex = self.vertex(lane, self.bsdfs.get(lane));
-            let slot = tile.number * TILE_PIXELS as u32 + path.pixel;
-            let sum = &mut tile.sums[path.pixel as usize % TILE_PIXELS];
-            self.light_samples.set(lane, path.sample_direct_light(scene, frame, &mut vertex, slot, sum));
-            self.samples.set(lane, vertex.samples);
-        }
-    }
-
-    /// Picks and samples a light for each lane. The common case, a plain emissive triangle seen from afar, is
-    /// vectorised.
-    #[inline(always)]
-    fn sample_lights(&mut self, simd: impl Simd, host: &HostScene) {
-        let scene = host.scene();
-        let placeholder = TriangleLight::default();
-        let mut picked = 0u64;
-        let mut vectorised = 0u64;
-        let mut on_sky = 0u64;
-        let mut triangles = [&placeholder; LANES];
-        for (lane, lane_triangle) in triangles.iter_mut().enumerate().take(self.len) {
-            let path = self.paths.get(lane);
-            let bsdf = self.bsdfs.get(lane);
-            let Some(pick) = path.pick_light(scene, &self.vertex(lane, bsdf)) else { continue };
-            self.light_picks.set(lane, pick);
-            picked |= 1 << lane;
-            let Light(light) = &host.snapshot.lights.all[pick.light as usize];
-            on_sky |= u64::from(matches!(light, LightKind::Sky)) << lane;
-            if let LightKind::Triangle(triangle) = light {
-                let is_opaque =
-                    !scene.instances.get(triangle.instance).has(Instance::CUTOUTS | Instance::EMISSION_MAPS);
-                *lane_triangle = triangle;
-                vectorised |= u64::from(is_opaque & !path.may_attenuate_light(scene, &bsdf)) << lane;
-            }
-        }
-        if vectorised != 0 {
-            let mut is_near = [0u32; LANES];
-            self.triangles.load(self.len, |lane| triangles[lane % LANES]);
-            for_each_lane(
-                simd,
-                self.len,
-                #[inline(always)]
-                |lane| {
-                    let triangle = self.triangles.get(lane);
-                    let from = self.surfaces.get(lane).position;
-                    self.light_samples.set(lane, self.light_picks.get(lane).sample_by_area(&triangle, from));
-                    is_near[lane] = u32::from(triangle.is_near(from)) << 31;
-                },
-            );
-            vectorised &= !sign_mask(&is_near);
-        }
-        if on_sky != 0 {
-            self.sample_sky(host, on_sky);
-        }
-        for lane in set_bits(picked & !vectorised & !on_sky) {
-            let vertex = self.vertex(lane, self.bsdfs.get(lane));
-            self.light_samples
-                .set(lane, self.paths.get(lane).sample_light(scene, &vertex, &self.light_picks.get(lane)));
-        }
-        for lane in set_bits(self.active_mask() & !picked) {
-            self.light_samples.set(lane, LightSample::NONE);
-        }
-    }
-
-    /// Samples the sky in the given lanes.
-    #[inline(always)]
-    fn sample_sky(&mut self, host: &HostScene, lanes: u64) {
-        let scene = host.scene();
-        let mut randoms = [[0; LANES]; 2];
-        for (index, lane) in set_bits(lanes).enumerate() {
-            [randoms[0][index], randoms[1][index]] = self.light_picks.get(lane).sky_randoms();
-        }
-        let points = scene.lights.sky.sample_points(&scene.textures, &randoms, lanes.count_ones() as usize);
-        for (lane, point) in set_bits(lanes).zip(&points) {
-            let pick = self.light_picks.get(lane);
-            let light = pick.sample_sky_at(&scene.lights.sky, &scene.textures, *point);
-            let vertex = self.vertex(lane, self.bsdfs.get(lane));
-            self.light_samples.set(lane, self.paths.get(lane).attenuate_light(scene, &vertex, &pick, light));
         }
     }
 
