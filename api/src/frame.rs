@@ -91,7 +91,7 @@ impl Frame {
     /// Sets whether a still image, or a frame of 32 samples or more, may use path guiding, which reduces noise indoors.
     /// The default is the scene file's, or else `true`.
     ///
-    /// The guiding field is trained once, on the CPU. Without a target frame rate, one frame waits for the training.
+    /// The guiding field is trained once. Without a target frame rate, one frame waits for the training.
     pub fn guiding(self, is_guided: bool) -> Self {
         Self { settings: Settings { guiding: Some(is_guided), ..self.settings }, ..self }
     }

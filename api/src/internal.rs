@@ -108,7 +108,7 @@ pub fn finishing_first_sample(mut still: Still) -> Still {
 
 /// Like the sequence's `next`, but leaves the host's post-processing to the caller.
 pub fn trace_next(sequence: &mut Sequence) -> Option<Result<UnfinishedPicture>> {
-    sequence.trace_next()
+    sequence.trace_next_overlapped()
 }
 
 /// Like [`Picture::save`], to a file that the caller's own guard has allowed.

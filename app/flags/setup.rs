@@ -44,7 +44,7 @@ pub struct Setup {
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub seed: u64,
 
-    /// Turn off path guiding, which takes CPU time to train and reduces noise indoors
+    /// Turn off path guiding, which takes time to train and reduces noise indoors
     #[arg(long)]
     pub no_guiding: bool,
 

@@ -61,6 +61,7 @@ fn main() -> BenchResult<()> {
     let outputs = Outputs { display: false, aovs: AovSet { radiance: true, ..AovSet::default() } };
     let mut session =
         OfflineSession::new(devices, &mut world, OfflineOptions { settings, outputs, ..Default::default() })?;
+    session.may_defer_post_processing = true;
 
     let (sender, receiver) = mpsc::sync_channel(0);
     let writer = thread::spawn(move || encode(receiver, size));

@@ -96,6 +96,10 @@ impl GpuTracer {
     fn upload(&mut self, snapshot: &Arc<Snapshot>) -> Result<DeviceScene, TracerError> {
         self.gpu.feeder.wait();
         self.gpu.launcher.compute_stream.synchronize().map_err(failed("tracing"))?;
+        if let Some(film) = &mut self.film {
+            // Each staged copy came before a kernel on that stream.
+            film.staging_used = 0;
+        }
         self.memory_needs.scene = Arc::downgrade(snapshot);
         let mut device_scene = self.resident.update(&mut self.gpu.uploader, snapshot);
         // Freeing the previous scene and the wave buffers may be enough to make it fit.

@@ -103,9 +103,6 @@ impl PostDevice for GpuTracer {
 
             post.staging.start_copy(gpu, &buffer.index(Image::GUARD..), pixels)
         })?;
-        if let Some(film) = &mut self.film {
-            film.staging_used = 0;
-        }
         Ok(readback)
     }
 }

@@ -60,7 +60,12 @@ pub struct IndexLists {
     pub capacity: u32,
 }
 
+const _: () = assert!(IndexLists::SHEET_FLAGS < SHADING_CLASSES);
+
 impl IndexLists {
+    /// During traversal, this list holds a flag for each ray instead.
+    pub const SHEET_FLAGS: u32 = 2;
+
     /// Before the paths are sorted and after they are shaded, two of the lists have the rays that may cross thin glass.
     #[inline(always)]
     pub const fn of_sheets(is_shadow_ray: bool) -> u32 {

@@ -31,7 +31,7 @@ pub use interactive::{
 };
 pub use irradiance_cache::{MIN_PROBE_COVERAGE, probe_inverse_radius};
 pub use offline::{
-    AovPlane, Bands, CheckpointPosition, CheckpointWriter, Extent, ImageProgress, ImageState, OfflineOptions,
+    AovPlane, Bands, CheckpointPosition, CheckpointWriter, Extent, FilmFate, ImageProgress, ImageState, OfflineOptions,
     OfflineRender, OfflineSession, Outputs, PartResult, RenderOutput, RenderResult, Shot, UnfinishedImage,
 };
 pub use post::{Oidn, PostSettings};

@@ -29,6 +29,8 @@ pub struct Sequence<'a> {
     start_time: f64,
     /// Samples per pixel of the last picture.
     samples: u32,
+    /// Whether the memory budget allows for finishing one picture while the next is traced.
+    has_room_for_two: bool,
     interruption: Option<Error>,
     #[cfg(feature = "formats")]
     stored: StoredState,
@@ -75,8 +77,7 @@ impl<'a> Sequence<'a> {
 
         let notify = options.monitor_notes();
         let devices = options.open_devices(&notify, &notify)?;
-        let has_gpu = devices.committer.has_gpu;
-        if has_gpu {
+        if devices.committer.has_gpu {
             let checked = scene.world.check_memory_for_gpu();
             checked.map_err(|error| Error::invalid(format!("{error}; the CPU alone needs less")))?;
         }
@@ -84,9 +85,9 @@ impl<'a> Sequence<'a> {
         let session = OfflineSession::new(devices, &mut scene.world, offline_options).map_err(Error::device)?;
         let [width, height] = session.frame().size();
         let description = format_args!("a picture of {width}x{height}");
-        // One picture is finished on the host while a GPU traces the next.
-        let pictures = if has_gpu && frames.len() > 1 { 2 } else { 1 };
-        scene.world.memory_budget().check(pictures * session.peak_bytes(), description).map_err(Error::invalid)?;
+        let memory = scene.world.memory_budget();
+        memory.check(session.peak_bytes(), description).map_err(Error::invalid)?;
+        let has_room_for_two = memory.check(2 * session.peak_bytes(), description).is_ok();
 
         Ok(Self {
             #[cfg(feature = "formats")]
@@ -99,6 +100,7 @@ impl<'a> Sequence<'a> {
             next_frame: frames.start,
             frames,
             samples: 0,
+            has_room_for_two,
             interruption: None,
         })
     }
@@ -169,7 +171,13 @@ impl<'a> Sequence<'a> {
         Ok(UnfinishedPicture { picture, image: Some(image) })
     }
 
-    pub(crate) fn trace_next(&mut self) -> Option<Result<UnfinishedPicture>> {
+    /// For a caller that finishes each picture on another thread.
+    pub(crate) fn trace_next_overlapped(&mut self) -> Option<Result<UnfinishedPicture>> {
+        self.session.may_defer_post_processing = self.has_room_for_two;
+        self.trace_next()
+    }
+
+    fn trace_next(&mut self) -> Option<Result<UnfinishedPicture>> {
         if self.next_frame >= self.frames.end {
             return None;
         }

@@ -86,10 +86,10 @@ impl<T: Pod> Queue<T> {
 
 impl IndexLists {
     /// A word for a ray that is being traced, which is not 0 if it may cross thin glass. Traversal has no register for
-    /// that. It is in a list that [is free](Self::of_sheets) then.
+    /// that.
     #[inline(always)]
     pub fn sheet_flag(&self, index: u32) -> *mut u32 {
-        self.start.wrapping_add((2 * no_hoist(self.capacity) + index) as usize)
+        self.start.wrapping_add((Self::SHEET_FLAGS * no_hoist(self.capacity) + index) as usize)
     }
 
     /// Like [`Queue::append`].

@@ -85,6 +85,7 @@ impl OfflineSession {
         let stop = if must_finish { StopToken::default() } else { stop };
 
         let camera = band_frame.camera;
+        let samples_before = self.render.samples();
         let result = match kind {
             BatchKind::Interruptible => self.render.add_samples(snapshot, camera, count, &stop).map(drop),
             BatchKind::Atomic => self.render.add_samples_atomically(snapshot, camera, count),
@@ -92,6 +93,7 @@ impl OfflineSession {
         self.device_error = result.err();
         state.position.elapsed += started.elapsed();
         self.trace_time += started.elapsed();
+        self.refund_lost_time(state, samples_before);
         self.device_error.is_none()
     }
 

@@ -16,6 +16,13 @@ pub enum DeviceFilmUse {
     Always,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum FilmFate {
+    Kept,
+    /// With its GPU. The image has gone back to its last backup.
+    Lost,
+}
+
 impl OfflineRender {
     /// Lets later batches go to a film on the first GPU. Every batch must then cover the whole image from sample 0 on,
     /// and [`Self::leave_device`] must come before anything that reads the film.
@@ -58,19 +65,19 @@ impl OfflineRender {
         true
     }
 
-    /// Ends the image's time on a GPU. That post-processes it, unless the host must. Returns false if the GPU was lost
-    /// instead, and the image has gone back to its last backup. So it has after an error.
-    pub fn leave_device(&mut self, needs_host: bool) -> Result<bool, Error> {
+    /// Finishes with the GPU's film: the GPU post-processes it, or else it is copied to the host. An error means that the
+    /// last device was lost, and the film with it.
+    pub fn leave_device(&mut self, needs_host: bool) -> Result<FilmFate, Error> {
         if !self.pipeline.is_on_device() {
-            return Ok(true);
+            return Ok(FilmFate::Kept);
         }
         let result = if self.post_settings.needs_passes() && !needs_host {
             self.try_post_process(None).map(|output| self.image.output = output)
         } else {
             self.pipeline.back_up_with_moments(&self.post_settings, self.image.samples)
         };
-        let was_lost = self.recover();
+        let fate = if self.recover() { FilmFate::Lost } else { FilmFate::Kept };
         self.pipeline.move_film_to_host();
-        result.map(|()| !was_lost)
+        result.map(|()| fate)
     }
 }

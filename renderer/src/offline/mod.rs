@@ -21,6 +21,7 @@ mod unfinished;
 
 pub use bands::Bands;
 pub use checkpoint::{CheckpointPosition, CheckpointWriter};
+pub use device_film::FilmFate;
 pub use extent::Extent;
 pub use output::{Outputs, RenderOutput};
 pub use part::PartResult;

@@ -187,8 +187,13 @@ impl OfflineRender {
         } else {
             done
         };
-        let samples_per_batch = scheduler.batch_size() / self.image.frame.pixel_count() as u64;
-        samples_per_batch.min(max_samples.into()).clamp(1, MAX_BATCH_SAMPLES.into()) as u32
+        max_samples.clamp(1, self.max_batch_samples())
+    }
+
+    /// The samples per pixel that keep the devices busy for a fraction of a second.
+    fn max_batch_samples(&self) -> u32 {
+        let samples = self.pipeline.scheduler.batch_size() / self.image.frame.pixel_count() as u64;
+        samples.clamp(1, MAX_BATCH_SAMPLES.into()) as u32
     }
 
     /// Trains path guiding for the rest of the image, unless that has been done or `expected_samples` is too few. If
@@ -221,20 +226,40 @@ impl OfflineRender {
         count: u32,
         stop: &StopToken,
     ) -> Result<bool, Error> {
-        let result = self.before_batch().and_then(|()| self.trace_batch(snapshot, camera, count, stop));
+        let result = self.before_batch().and_then(|()| {
+            let is_complete = if self.pipeline.is_on_device() {
+                self.trace_in_steps(snapshot, camera, count, stop)?
+            } else {
+                self.trace(snapshot, camera, count, stop)?
+            };
+            if self.post_settings.needs_moments() && !self.image.is_partial {
+                self.update_convergence()?;
+            }
+            Ok(is_complete)
+        });
         let was_lost = self.recover();
         result.map(|is_complete| is_complete && !was_lost)
     }
 
-    fn trace_batch(
+    /// A GPU's film has one sample count for all tiles, so a stop applies only between steps over the whole image.
+    fn trace_in_steps(
         &mut self,
         snapshot: &Arc<Snapshot>,
         camera: Camera,
         count: u32,
         stop: &StopToken,
     ) -> Result<bool, Error> {
-        // A GPU's film has one sample count for all tiles, and its jobs cannot be cancelled anyway.
-        let stop = if self.pipeline.is_on_device() { &StopToken::default() } else { stop };
+        let step = self.max_batch_samples();
+        for done in (0..count).step_by(step as usize) {
+            let is_stopped = done > 0 && stop.is_requested();
+            if is_stopped || !self.trace(snapshot, camera, step.min(count - done), &StopToken::default())? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn trace(&mut self, snapshot: &Arc<Snapshot>, camera: Camera, count: u32, stop: &StopToken) -> Result<bool, Error> {
         let mut job = Job::new(snapshot, self.frame_for_tracing(snapshot, camera), stop);
         let image = &mut self.image;
         image.frame.camera = camera;
@@ -259,9 +284,6 @@ impl OfflineRender {
         let is_complete = self.pipeline.trace(&job, passes)?.is_complete;
         if is_complete {
             image.samples += count;
-        }
-        if self.post_settings.needs_moments() && !image.is_partial {
-            self.update_convergence()?;
         }
         Ok(is_complete)
     }

@@ -1,6 +1,7 @@
 //! Renders one image after another, each until it reaches its sample count, its noise target or its time limit.
 
 use super::batches::BatchKind;
+use super::device_film::FilmFate;
 use super::overview::Overview;
 use super::shutter::Shutter;
 use super::{Bands, CheckpointPosition, CheckpointWriter, OfflineRender, Outputs, RenderOutput, UnfinishedImage};
@@ -104,6 +105,8 @@ pub struct OfflineSession {
     pub(super) build_time: Duration,
     pub(super) trace_time: Duration,
     pub(super) device_error: Option<Error>,
+    /// Whether an [`UnfinishedImage`] may take its film along, at the cost of a second one.
+    pub may_defer_post_processing: bool,
     /// What has been prepared for the next image.
     pub(super) prepared: Option<(Shot, Preparation)>,
     /// The films of the [`UnfinishedImage`]s that have been finished.
@@ -152,6 +155,7 @@ impl OfflineSession {
             build_time: started.elapsed(),
             trace_time: Duration::ZERO,
             device_error: None,
+            may_defer_post_processing: false,
             prepared: None,
             spare_films: mpsc::channel(),
         })
@@ -298,8 +302,8 @@ impl OfflineSession {
         }
         loop {
             self.render_band(world, &mut state, &mut checkpoint, on_progress);
-            if !self.leave_device() {
-                continue;
+            while self.leave_device(&mut state) == FilmFate::Lost {
+                self.render_band(world, &mut state, &mut checkpoint, on_progress);
             }
             if is_finished && self.samples_left(&state) > 0 {
                 is_finished = false;
@@ -333,18 +337,29 @@ impl OfflineSession {
         Ok(RenderResult { image: (!is_blank).then_some(image), is_finished, noisy_fraction, progress })
     }
 
-    /// Returns false if a GPU was lost with the film, so that some samples must be rendered again.
-    fn leave_device(&mut self) -> bool {
-        self.render.leave_device(self.options.denoiser.is_some()).unwrap_or_else(|error| {
+    fn leave_device(&mut self, state: &mut ImageState) -> FilmFate {
+        let samples = self.render.samples();
+        let result = self.render.leave_device(self.options.denoiser.is_some());
+        self.refund_lost_time(state, samples);
+        result.unwrap_or_else(|error| {
             self.device_error = Some(error);
-            false
+            FilmFate::Lost
         })
+    }
+
+    /// If the image has gone back to a backup since it had `samples_before`, a time limit does not count the time of the
+    /// samples that were lost.
+    pub(super) fn refund_lost_time(&self, state: &mut ImageState, samples_before: u32) {
+        let samples = self.render.samples();
+        if samples < samples_before && self.options.time_limit.is_some() {
+            state.position.elapsed = state.position.elapsed * samples / samples_before;
+        }
     }
 
     /// Whether the host's post-processing would keep a GPU from the next image.
     fn defers_post_processing(&self, state: &ImageState) -> bool {
         let is_pending = self.render.image.output.is_none() && self.bands.count() == 1;
-        is_pending && self.committer.has_gpu && state.shot.next_time.is_some()
+        self.may_defer_post_processing && is_pending && self.committer.has_gpu && state.shot.next_time.is_some()
     }
 
     pub(super) fn is_last_band(&self, state: &ImageState) -> bool {

@@ -80,7 +80,7 @@ impl Pipeline {
         Ok(())
     }
 
-    /// Brings the backup of such a film up to date, unless the film is lost. Every pixel must have `samples` samples.
+    /// Brings the host's backup of the GPU's film up to date, unless the film is lost. Every pixel must have `samples` samples.
     pub fn back_up_with_moments(&mut self, settings: &PostSettings, samples: u32) -> Result<(), Error> {
         let layers = self.summed_layers();
         let Self { scheduler, host, host_moments, backup_samples, signals, size, .. } = self;
@@ -110,7 +110,7 @@ impl Pipeline {
         copied.map(drop)
     }
 
-    /// Goes back to the backup of such a film, and returns its samples per pixel. `None` if the film is on the host.
+    /// Switches from the GPU's film to the host's backup, and returns its samples per pixel. `None` if the film is on the host.
     pub fn move_film_to_host(&mut self) -> Option<u32> {
         let samples = self.backup_samples.take()?;
         HostMoments { post: self.post, signals: self.signals } = std::mem::take(&mut self.host_moments);

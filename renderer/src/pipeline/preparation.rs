@@ -9,7 +9,8 @@ use tandem_kernels::frame::Frame;
 use tandem_tiles::{Job, Recording, Snapshot, TexelData};
 use tandem_world::settings::Settings;
 
-/// The same, made apart from any pipeline, for one with a GPU to [adopt](Pipeline::adopt).
+/// An image's first photon map and its guiding field, made on another thread for a pipeline with a GPU to
+/// [adopt](Pipeline::adopt).
 pub struct Preparation {
     caustics: Caustics,
     trainer: Option<GuidingTrainer>,

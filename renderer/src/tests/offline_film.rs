@@ -27,7 +27,7 @@ fn render(
             counts.push(render.samples());
             added.is_err()
         } else {
-            render.leave_device(false).unwrap_or(true)
+            !matches!(render.leave_device(false), Ok(FilmFate::Lost))
         };
         if is_done {
             return ((!render.is_blank()).then(|| render.post_process(None).unwrap().radiance), counts);
