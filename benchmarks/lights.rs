@@ -116,7 +116,14 @@ fn measure_restir(world: &mut World) -> BenchResult<[f64; 2]> {
         for (variant, effects) in [0, Frame::RESTIR].into_iter().enumerate() {
             let mut frame = Frame { effects, seed: 1000 * frame_index, ..rest_frame };
             frame.camera.position.z += shift as f32;
-            let pacing = FramePacing { budget: None, samples: None, max_samples: 1, max_time: None, is_guided: false };
+            let pacing = FramePacing {
+                budget: None,
+                samples: None,
+                max_samples: 1,
+                max_time: None,
+                is_guided: false,
+                is_interruptible: false,
+            };
             let aovs = AovSet { radiance: true, ..AovSet::default() };
             let (commit_time, post) = Default::default();
             sessions[variant].submit(FrameRequest {

@@ -141,6 +141,7 @@ impl Frame {
             max_samples: check::count("a number of samples", self.max_samples, settings::SPP)?,
             max_time: None,
             is_guided: settings.guiding(),
+            is_interruptible: false,
         })
     }
 }

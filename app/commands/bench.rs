@@ -175,8 +175,14 @@ pub fn run(flags: &Bench) -> Result<()> {
     InteractiveSession::check_memory(world, frame.size(), &post_settings, AovSet::default())
         .map_err(anyhow::Error::msg)?;
     let budget = flags.target_fps.map(|fps| Duration::from_secs_f64(1.0 / fps));
-    let pacing =
-        FramePacing { budget, samples: flags.frame_spp, max_samples: limits::SPP, max_time: None, is_guided: false };
+    let pacing = FramePacing {
+        budget,
+        samples: flags.frame_spp,
+        max_samples: limits::SPP,
+        max_time: None,
+        is_guided: false,
+        is_interruptible: false,
+    };
     let scene_path = world.camera_key_range().map(CameraPath::Scene);
     let committer = devices.committer.clone();
     let start_view = world.view(frame.size());

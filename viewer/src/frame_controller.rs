@@ -17,6 +17,8 @@ const DEFAULT_SPP: u32 = 1 << 16;
 const DEFAULT_FPS: f64 = 30.0;
 /// How long a view must stay unchanged before it counts as still, and is refined.
 const SETTLE_TIME: Duration = Duration::from_millis(50);
+/// After this long without a change, refinement goes by longer slices, which are more efficient.
+const REST_TIME: Duration = Duration::from_secs(1);
 
 /// Owns the displayed world and its animation clock, and issues the frame requests.
 pub struct FrameController {
@@ -47,6 +49,7 @@ pub struct FrameController {
 fn pacing(options: &Options, world: &World) -> FramePacing {
     FramePacing {
         is_guided: options.setup.settings.guiding.unwrap_or(world.settings.guiding()),
+        is_interruptible: false,
         budget: Some(Duration::from_secs_f64(1.0 / options.target_fps.unwrap_or(DEFAULT_FPS))),
         samples: options.frame_samples,
         max_samples: options
@@ -228,7 +231,9 @@ impl FrameController {
             && !self.is_finished
             && self.last_change.is_some_and(|last_change| last_change.elapsed() > SETTLE_TIME)
         {
-            session.submit(self.request.clone());
+            let is_interruptible = self.last_change.is_some_and(|last_change| last_change.elapsed() > REST_TIME);
+            let pacing = FramePacing { is_interruptible, ..self.request.pacing };
+            session.submit(FrameRequest { pacing, ..self.request.clone() });
         }
     }
 }

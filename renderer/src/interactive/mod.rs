@@ -68,6 +68,8 @@ pub struct FramePacing {
     pub max_time: Option<Duration>,
     /// Whether a static view may train path guiding.
     pub is_guided: bool,
+    /// Whether a static view's frame may overrun the budget, since a request for another view will interrupt it.
+    pub is_interruptible: bool,
 }
 
 /// The state of an interactive render that persists from frame to frame.
@@ -99,6 +101,10 @@ struct ViewKey {
 }
 
 impl ViewKey {
+    fn of(FrameRequest { snapshot, frame, post_settings, aovs, .. }: &FrameRequest) -> Self {
+        Self { snapshot: Arc::downgrade(snapshot), frame: *frame, post_settings: post_settings.clone(), aovs: *aovs }
+    }
+
     /// Whether the request adds samples to this image. An AOV that is no longer requested is still updated, in case it
     /// is requested again.
     fn is_continued_by(&self, request: &FrameRequest) -> bool {
@@ -228,12 +234,7 @@ impl InteractiveRender {
             _ => self.refine(&task)?,
         }
         if !stop.is_requested() {
-            self.view_key = Some(ViewKey {
-                snapshot: Arc::downgrade(snapshot),
-                frame: *frame,
-                post_settings: post_settings.clone(),
-                aovs,
-            });
+            self.view_key = Some(ViewKey { aovs, ..ViewKey::of(request) });
         }
         Ok(is_new)
     }

@@ -10,6 +10,9 @@ use tandem_kernels::frame::Frame;
 
 /// Cap on a time slice whatever the budget, so that a static view responds at once to a change.
 const MAX_SLICE_TIME: Duration = Duration::from_millis(40);
+/// The time slice if it can be interrupted. Every slice ends with threads waiting for each other, and on a busy machine
+/// that takes longer than a short slice's work.
+const INTERRUPTIBLE_SLICE_TIME: Duration = Duration::from_millis(400);
 /// Passes grow to this many samples, even if that takes several slices. With one, a tile's waves of paths are half empty.
 const EFFICIENT_PASS_SAMPLES: u32 = 4;
 /// A single frame with this many samples is worth training path guiding for. One with fewer is probably a game's.
@@ -68,6 +71,9 @@ impl InteractiveRender {
         let is_out_of_time = has_post_processed && pacing.budget.is_some();
         if !is_out_of_time && !state.has_all_samples(pacing) && self.train_guiding(&mut state, task) {
             self.trace_slice(task, &mut state)?;
+            if task.job.stop.is_requested() {
+                return Ok(());
+            }
             if state.next_tile == 0 && state.time_since_backup >= self.backup_interval {
                 state.time_since_backup = Duration::ZERO;
                 self.pipeline.back_up(frame, state.pass.end)?;
@@ -103,9 +109,12 @@ impl InteractiveRender {
         let pixels = job.frame.pixel_count() as f64;
         let tile_count = job.frame.tile_count();
         let time_before = self.image.times.serial_time();
+        // Only the CPU can stop in the middle of a job.
+        let scheduler = &self.pipeline.scheduler;
+        let is_interruptible = pacing.is_interruptible && scheduler.has_cpu() && scheduler.device_count() == 1;
         let affordable_paths = pacing
             .budget
-            .map(|time| time.min(MAX_SLICE_TIME))
+            .map(|time| if is_interruptible { INTERRUPTIBLE_SLICE_TIME } else { time.min(MAX_SLICE_TIME) })
             .map(|time| self.budget.paths_within(time).unwrap_or(0.0).min(time.as_secs_f64() / state.slice_cost));
         job.frame.seed = job.frame.seed.wrapping_add(state.seed_offset);
         if state.next_tile == 0 {
@@ -113,6 +122,10 @@ impl InteractiveRender {
             let efficient = if pacing.budget.is_some() { (state.pass.end / 4).min(EFFICIENT_PASS_SAMPLES) } else { 0 };
             let count = pacing.samples.unwrap_or(affordable.max(efficient)).max(1);
             state.pass = state.pass.end..pacing.max_samples.min(state.pass.end.saturating_add(count));
+            if pacing.budget.is_some() {
+                // A pass that spanned several photon maps would build them all again for each slice.
+                state.pass.end = state.pass.end.min(self.pipeline.end_of_photon_map(&job, state.pass.start));
+            }
             self.attach_restir(task, &mut job);
         }
         let paths_per_tile = pixels / f64::from(tile_count) * state.pass.len() as f64;
@@ -122,6 +135,10 @@ impl InteractiveRender {
         job.tiles = state.next_tile..state.next_tile + tiles;
         job.samples = state.pass.clone();
         self.trace_tiles(task, &job)?;
+        if job.stop.is_requested() {
+            // Its time says nothing about the cost of a frame.
+            return Ok(());
+        }
 
         let time = self.image.times.serial_time() - time_before + self.image.times.upload;
         state.slice_cost = time.as_secs_f64() / (f64::from(tiles) * paths_per_tile);

@@ -1,6 +1,6 @@
 //! The interactive render thread. Its caller can prepare the next frame's scene while the current one renders.
 
-use super::{DisplayImage, FrameRequest, InteractiveRender};
+use super::{DisplayImage, FramePacing, FrameRequest, InteractiveRender, ViewKey};
 use crate::device::Devices;
 use crate::error::Error;
 use crate::film::AovSet;
@@ -39,6 +39,8 @@ struct Queues {
     lost: Option<FrameRequest>,
     /// Whether the frame being rendered is such a lost one.
     is_rerendering: bool,
+    /// If the frame being rendered is interruptible: its view, and what stops it.
+    interruptible: Option<(ViewKey, StopToken)>,
 }
 
 struct FinishedFrame {
@@ -63,23 +65,31 @@ impl Shared {
         self.queues.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn next_request(&self) -> Option<FrameRequest> {
+    fn next_request(&self) -> Option<(FrameRequest, StopToken)> {
         let is_idle = |queues: &mut Queues| queues.unrendered() == 0 && !self.closing.is_requested();
         let mut queues = self.changed.wait_while(self.lock(), is_idle).unwrap_or_else(PoisonError::into_inner);
         queues.is_rendering = true;
         queues.is_rerendering = queues.lost.is_some();
-        queues.lost.take().or_else(|| queues.waiting.pop_front())
+        let request = queues.lost.take().or_else(|| queues.waiting.pop_front())?;
+        // A request that is already waiting could not interrupt it any more.
+        let view = ViewKey::of(&request);
+        let is_outdated = queues.waiting.iter().any(|later| !view.is_continued_by(later));
+        let is_interruptible = request.pacing.is_interruptible && !is_outdated && !self.closing.is_requested();
+        let stop = if is_interruptible { StopToken::default() } else { self.closing.clone() };
+        queues.interruptible = is_interruptible.then(|| (view, stop.clone()));
+        Some((FrameRequest { pacing: FramePacing { is_interruptible, ..request.pacing }, ..request }, stop))
     }
 
     fn render_loop(&self, mut render: InteractiveRender) {
-        while let Some(request) = self.next_request() {
+        while let Some((request, stop)) = self.next_request() {
             let has_next_request = || !self.lock().waiting.is_empty();
             // The panic hook has already printed the message. Return an error so that the caller does not wait forever.
-            let result = catch_unwind(AssertUnwindSafe(|| render.render(&request, &self.closing, has_next_request)));
+            let result = catch_unwind(AssertUnwindSafe(|| render.render(&request, &stop, has_next_request)));
             let image = result.unwrap_or_else(|_| Err(Error("the renderer has failed".into())));
             let request = image.as_ref().is_ok_and(|image| image.readback.is_some()).then_some(request);
             let mut queues = self.lock();
             queues.is_rendering = false;
+            queues.interruptible = None;
             if std::mem::take(&mut queues.is_rerendering) {
                 queues.done.push_front(FinishedFrame { image, request });
             } else {
@@ -126,6 +136,11 @@ impl InteractiveSession {
         {
             request.is_cut |= replaced.is_cut;
         }
+        if let Some((view, stop)) = &queues.interruptible
+            && !view.is_continued_by(&request)
+        {
+            stop.request();
+        }
         queues.waiting.push_back(request);
         self.shared.changed.notify_all();
     }
@@ -164,7 +179,12 @@ impl InteractiveSession {
 impl Drop for InteractiveSession {
     fn drop(&mut self) {
         self.shared.closing.request();
-        self.shared.lock().waiting.clear();
+        let mut queues = self.shared.lock();
+        queues.waiting.clear();
+        if let Some((_, stop)) = &queues.interruptible {
+            stop.request();
+        }
+        drop(queues);
         self.shared.changed.notify_all();
         if let Some(thread) = self.thread.take() {
             let _ = thread.join();

@@ -322,6 +322,13 @@ impl Pipeline {
         self.scheduler.wait_for_any_worker(&radiance_job)
     }
 
+    /// The end of the samples that share a photon map with `sample`.
+    pub fn end_of_photon_map(&mut self, job: &Job, sample: u32) -> u32 {
+        let mut part = Job { samples: sample..u32::MAX, ..job.clone() };
+        self.attach_photons(&part.clone(), &mut part, sample);
+        part.samples.end
+    }
+
     /// Narrows `part` to those of the job's samples, from `first_sample` on, that share a photon map, and gives it that map.
     fn attach_photons(&mut self, job: &Job, part: &mut Job, first_sample: u32) {
         // Free the last map before the next is built.

@@ -3,11 +3,14 @@
 use crate::film::HostFilm;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::mpsc::{Receiver, Sender};
 use std::time::Duration;
 use tandem_kernels::frame::{Frame, Layer, TILE_PIXELS, TileSums};
 use tandem_kernels::post::{FilmTiles, ImageRows, Pass};
 use tandem_kernels::tonemap::ToneMapper;
-use tandem_tiles::{Film, Job, JobResult, PostDevice, Readback, Slot, Snapshot, ToneData, Tracer, TracerError};
+use tandem_tiles::{
+    Film, Job, JobResult, PostDevice, Readback, Slot, Snapshot, StopToken, ToneData, Tracer, TracerError,
+};
 
 #[derive(Default)]
 pub struct FakeTracer {
@@ -21,6 +24,8 @@ pub struct FakeTracer {
     pub is_slow: bool,
     /// How often it answers that it is still warming up. It must get no job meanwhile.
     pub cold_calls: u32,
+    /// Each job sends its stop token here, and then waits until the other channel is closed.
+    pub gate: Option<(Sender<StopToken>, Receiver<()>)>,
 }
 
 impl FakeTracer {
@@ -64,6 +69,10 @@ impl Tracer for FakeTracer {
     /// A stopped job renders only its first tile.
     fn start(&mut self, job: Job) -> Result<(), TracerError> {
         assert_eq!(self.cold_calls, 0);
+        if let Some((stops, release)) = &self.gate {
+            let _ = stops.send(job.stop.clone());
+            let _ = release.recv();
+        }
         let tiles = job.tiles.take(if job.stop.is_requested() { 1 } else { usize::MAX });
         let sums = |tile| [[shade_of(tile) * job.samples.len() as f32; 3]; TILE_PIXELS];
         self.rendered = tiles.map(|tile| (tile, sums(tile))).collect();

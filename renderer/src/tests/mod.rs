@@ -9,8 +9,8 @@ use crate::interactive::InteractiveRender;
 use crate::*;
 use fake::{FakeTracer, failing_after, shade_of, tone_mapped};
 use std::num::NonZeroUsize;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 use tandem_kernels::frame::Frame;
 use tandem_tiles::{StopToken, Tracer};
@@ -43,7 +43,14 @@ fn request(budget: Option<Duration>) -> FrameRequest {
         snapshot: world.commit(),
         commit_time: Duration::ZERO,
         aovs: AovSet { radiance: true, depth: true, gbuffer: false },
-        pacing: FramePacing { budget, samples: None, max_samples: 2, max_time: None, is_guided: true },
+        pacing: FramePacing {
+            budget,
+            samples: None,
+            max_samples: 2,
+            max_time: None,
+            is_guided: true,
+            is_interruptible: false,
+        },
         is_cut: false,
         post_settings: Default::default(),
     }
@@ -131,6 +138,26 @@ fn a_session_returns_frames_in_order_and_bounds_its_queue() {
     }
     let widths: Vec<_> = std::iter::from_fn(|| receive(&mut session)).collect();
     assert!(widths.len() <= 4 && widths.is_sorted() && widths.last() == Some(&500), "{widths:?}");
+}
+
+#[test]
+fn only_a_request_for_another_view_interrupts_a_frame() {
+    for is_other_view in [false, true] {
+        let (sender, stops) = mpsc::channel();
+        let (release, released) = mpsc::channel();
+        let tracer = FakeTracer { gate: Some((sender, released)), ..failing_after(9999) };
+        let mut session = InteractiveSession::new(devices([tracer])).unwrap();
+        let first = display_request(None);
+        let first = FrameRequest { pacing: FramePacing { is_interruptible: true, ..first.pacing }, ..first };
+        session.submit(first.clone());
+        let stop: StopToken = stops.recv().unwrap();
+        session.submit(FrameRequest { is_cut: is_other_view, ..first });
+        let was_stopped = stop.is_requested();
+        drop::<mpsc::Sender<()>>(release);
+        assert_eq!(was_stopped, is_other_view);
+        let last = std::iter::from_fn(|| session.receive(Duration::MAX)).last().unwrap().unwrap();
+        assert!(last.display.iter().copied().eq(expected_shades().map(tone_mapped)));
+    }
 }
 
 /// A request without AOVs, as the window makes.
