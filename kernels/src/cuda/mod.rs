@@ -105,9 +105,9 @@ impl Wave {
             hit,
             pixel_index,
             &mut emitted,
-            // SAFETY: guaranteed by the caller.
             #[inline(always)]
             |record, has_shadow_ray| {
+                // SAFETY: guaranteed by the caller.
                 own_accumulators = unsafe { recorder.record(self, record, previous, has_shadow_ray) }
             },
         );

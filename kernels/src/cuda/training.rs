@@ -17,7 +17,8 @@ impl VertexRecorder {
         previous: u32,
         has_shadow_ray: bool,
     ) -> Option<u32> {
-        if self.count.is_null() || !(scatter.reflected_throughput > 0.0) {
+        let is_guided = scatter.reflected_throughput > 0.0;
+        if self.count.is_null() || !is_guided {
             return None;
         }
         let vertex = RecordedVertex { scatter, previous, has_shadow_ray: has_shadow_ray.into(), padding: 0 };
