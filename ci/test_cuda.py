@@ -16,7 +16,7 @@ from pictures import BINARY, ROOT, RenderError, agree, render
 
 SPONZA = Path(os.environ["SHARED"], "peers/scenes/sponza.ron")
 # Warp instructions for each ray on Sponza, which docs/performance.md has too. They may grow by a hundredth.
-INSTRUCTIONS = 345
+INSTRUCTIONS = 342
 # A job is 28 launches, and the first frame has a job for each GPU, however the later ones are split.
 FAULTS = [
     ("init", "starting the CUDA driver failed"),

@@ -4,7 +4,7 @@ use crate::launch::{IndexLists, Queue, QueueCounters};
 use bytemuck::Pod;
 use core::mem::MaybeUninit;
 use tandem_intrinsics::load_read_only;
-use tandem_intrinsics::simt::{Ballot, WARP_SIZE, Warp, increment, load, no_hoist, store, store_word};
+use tandem_intrinsics::simt::{Ballot, WARP_SIZE, Warp, increment, load, load_word, no_hoist, store, store_word};
 
 #[derive(Clone, Copy)]
 #[repr(C, align(16))]
@@ -130,13 +130,13 @@ impl IndexLists {
     }
 }
 
-/// Distributes the indices `0..end` over the lanes of a launch, each exactly once. A warp reserves 32 at a time, so
+/// Distributes a queue's indices over the lanes of a launch, each exactly once. A warp reserves 32 at a time, so
 /// that it seldom waits on the atomic counter.
 pub struct WorkFetcher {
     /// The warp's next reserved index. At a multiple of 32, it has none left.
     next: u32,
-    end: u32,
-    taken: *mut u32,
+    is_empty: bool,
+    counters: *mut QueueCounters,
 }
 
 impl WorkFetcher {
@@ -147,7 +147,7 @@ impl WorkFetcher {
     #[inline(always)]
     pub unsafe fn for_queue(counters: *mut QueueCounters) -> Self {
         // SAFETY: guaranteed by the caller.
-        unsafe { Self { next: 0, end: queue_len(counters), taken: &raw mut (*counters).taken } }
+        unsafe { Self { next: 0, is_empty: queue_len(counters) == 0, counters } }
     }
 
     /// Gives an index to each lane in `requests`, while any are left. Other lanes must ignore the result.
@@ -157,16 +157,20 @@ impl WorkFetcher {
         let mut first = self.next;
         if requests.count() > reserved {
             // SAFETY: `for_queue` requires the counter to be in global memory.
-            self.next = unsafe { warp.fetch_add(self.taken, WARP_SIZE) }.wrapping_sub(reserved);
+            self.next = unsafe { warp.fetch_add(&raw mut (*self.counters).taken, WARP_SIZE) }.wrapping_sub(reserved);
             first = if requests.rank() < reserved { first } else { self.next };
         }
         self.next = self.next.wrapping_add(requests.count());
-        Some(first.wrapping_add(requests.rank())).filter(|&index| index < self.end)
+        // Loading this each time leaves its register to traversal.
+        // SAFETY: as above.
+        let end = unsafe { load_word(&raw const (*self.counters).queued) };
+        self.is_empty = self.next >= end;
+        Some(first.wrapping_add(requests.rank())).filter(|&index| index < end)
     }
 
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
-        self.next >= self.end
+        self.is_empty
     }
 }
 

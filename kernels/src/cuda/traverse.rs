@@ -1,16 +1,29 @@
 //! Warp-synchronous BVH traversal. Lanes vote on each kind of step, and one that too few lanes need is postponed while
 //! the others catch up.
 
+use crate::features::Feature;
 use tandem_bvh::compressed::{LocalStack, RayQuery, SceneBvh, Step, TraversalStack, TraversalState};
 use tandem_intrinsics::simt::{SharedScratch, WARP_SIZE, Warp};
 
-/// A step runs once this many 32nds of the active lanes need it. If neither of the other two runs, triangles are tested
-/// anyway. Those two sum to less than 32, so some lane then has a triangle.
-const INSTANCE_THRESHOLD: u32 = 13;
-const NODE_THRESHOLD: u32 = 16;
-const TRIANGLE_THRESHOLD: u32 = 15;
-/// With a single instance, the other lanes are all at nodes, which then need no vote.
-const SINGLE_INSTANCE_TRIANGLE_THRESHOLD: u32 = 12;
+/// A step runs once this many 32nds of the active lanes need it. If neither of the first two runs, triangles are tested
+/// anyway. Some lane always moves, since `instance` plus `node` (or plus `triangle`, if `node` is 0) is under 32.
+struct Thresholds {
+    instance: u32,
+    node: u32,
+    triangle: u32,
+}
+
+const MANY_INSTANCES: Thresholds = Thresholds { instance: 13, node: 16, triangle: 15 };
+/// Only a new ray then takes an instance step, so few lanes ever need one together.
+const SINGLE_INSTANCE: Thresholds = Thresholds { instance: 4, node: 0, triangle: 12 };
+
+/// Whether that step can come before the loop. With alpha tests or analytic shapes, it would spill registers there.
+#[inline(always)]
+pub fn enters_instance_once() -> bool {
+    let has_material_tests =
+        Feature::Cutouts.is_on() || Feature::AdvancedTextures.is_on() || Feature::ThinGlass.is_on();
+    !(Feature::Tlas.is_on() || has_material_tests || Feature::AnalyticShapes.is_on())
+}
 
 /// A traversal stack whose first entries are in shared memory. The depths that few rays reach spill to local memory.
 pub struct Stack<'a> {
@@ -47,9 +60,9 @@ impl TraversalStack for Stack<'_> {
 /// Traverses until at most `min_active` lanes are still active.
 ///
 /// # Safety
-/// `state` must have used this stack since its ray started. Unless `HAS_TLAS`, the scene must have a single instance.
+/// `state` must have used this stack since its ray started. `ENTERS_ONCE` requires [`enters_instance_once`].
 #[inline(always)]
-pub unsafe fn traverse_until<'a, const HAS_TLAS: bool>(
+pub unsafe fn traverse_until<'a, const ENTERS_ONCE: bool>(
     warp: Warp,
     min_active: u32,
     bvh: &SceneBvh<'a>,
@@ -57,23 +70,23 @@ pub unsafe fn traverse_until<'a, const HAS_TLAS: bool>(
     state: &mut TraversalState<'a>,
     stack: &mut Stack,
 ) {
-    // Without a TLAS, only a new ray takes this step.
-    if !HAS_TLAS && state.is_ready_for(Step::Instance) {
+    let thresholds = if !ENTERS_ONCE && Feature::Tlas.is_on() { MANY_INSTANCES } else { SINGLE_INSTANCE };
+    if ENTERS_ONCE && state.is_ready_for(Step::Instance) {
         state.switch_level(bvh, query, stack);
     }
     let mut active = warp.vote(!state.is_done()).count();
     while active > min_active {
         let is_due = |wants: bool, threshold| warp.vote(wants).count() * WARP_SIZE >= active * threshold;
-        let switches_level = HAS_TLAS && is_due(state.is_ready_for(Step::Instance), INSTANCE_THRESHOLD);
+        let switches_level = !ENTERS_ONCE && is_due(state.is_ready_for(Step::Instance), thresholds.instance);
         if switches_level & state.is_ready_for(Step::Instance) {
             state.switch_level(bvh, query, stack);
         }
-        let visits_nodes = !HAS_TLAS || is_due(state.is_ready_for(Step::Node), NODE_THRESHOLD);
+        let visits_nodes = ENTERS_ONCE || is_due(state.is_ready_for(Step::Node), thresholds.node);
         if visits_nodes & state.is_ready_for(Step::Node) {
             state.visit_node(stack);
         }
-        let threshold = if HAS_TLAS { TRIANGLE_THRESHOLD } else { SINGLE_INSTANCE_TRIANGLE_THRESHOLD };
-        let tests_triangles = is_due(state.is_ready_for(Step::Triangle), threshold) | !(switches_level | visits_nodes);
+        let tests_triangles =
+            is_due(state.is_ready_for(Step::Triangle), thresholds.triangle) | !(switches_level | visits_nodes);
         if tests_triangles & state.is_ready_for(Step::Triangle) {
             state.test_triangle(query);
         }

@@ -3,7 +3,7 @@
 //! each bounce.
 
 use super::queue::{WorkFetcher, queue_len};
-use super::traverse::{Stack, traverse_until};
+use super::traverse::{Stack, enters_instance_once, traverse_until};
 use crate::NONE;
 use crate::features::Feature;
 use crate::launch::{BounceQueues, IndexLists, PackedHit, Queue, QueueCounters, Wave};
@@ -244,7 +244,7 @@ unsafe fn trace_queue<R: HasRay + Pod, const PROCEDURALS: bool>(
                 state.restart(&wave.bvh, query.ray().t_max);
             }
             let min_active = if fetcher.is_empty() { 0 } else { REFILL_THRESHOLD };
-            if PROCEDURALS || Feature::Tlas.is_on() {
+            if !PROCEDURALS && enters_instance_once() {
                 traverse_until::<true>(warp, min_active, &wave.bvh, &mut query, &mut state, &mut stack);
             } else {
                 traverse_until::<false>(warp, min_active, &wave.bvh, &mut query, &mut state, &mut stack);
