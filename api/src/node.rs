@@ -1,8 +1,8 @@
 //! Scene graph nodes and their shapes.
 
-use crate::{Error, MaterialId, MeshId, Procedural, Result, Scene, Transform};
+use crate::{Error, MaterialId, MeshId, Procedural, Result, Scene, Transform, check};
 use tandem_world::description::{ShapeDesc, ShapeKind, shape};
-use tandem_world::{Handle, NodeShape, RayVisibility};
+use tandem_world::{Handle, NodeShape, RayVisibility, limits};
 
 /// A handle to a node in a [`Scene`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -218,6 +218,22 @@ impl Scene {
     /// ```
     pub fn set_ray_visibility(&mut self, node: NodeId, visibility: RayVisibility) -> Result<()> {
         self.world.set_ray_visibility(node.0, visibility).map_err(Error::edit)
+    }
+
+    /// Multiplies the texel density that a bake gives a node and its descendants, by up to 100. With 0 they get no
+    /// lightmap, but still cast shadows and are exported.
+    ///
+    /// ```
+    /// # use tandem::*;
+    /// # let mut scene = Scene::new();
+    /// let table = scene.add_node(Node::quad([2.0, 1.0]))?;
+    /// scene.set_lightmap_scale(table, 2.0)?;
+    /// assert!(scene.set_lightmap_scale(table, -1.0).is_err());
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn set_lightmap_scale(&mut self, node: NodeId, scale: f32) -> Result<()> {
+        check::number("the lightmap scale", scale, 0.0..=limits::LIGHTMAP_SCALE)?;
+        self.world.set_lightmap_scale(node.0, scale).map_err(Error::edit)
     }
 
     /// Returns a node's own visibility flag. A visible node is still not rendered while one of its ancestors is hidden.

@@ -40,6 +40,8 @@ pub const FILE_BYTES: u64 = 16 << 30;
 pub const MAGNITUDE: f64 = 1e12;
 /// Allowed scale of a shape along any direction, including its ancestors' scales.
 pub const SCALE: RangeInclusive<f64> = 1e-9..=1e9;
+/// Max factor on a node's texel density in a bake, including its ancestors' factors.
+pub const LIGHTMAP_SCALE: f32 = 100.0;
 pub const FPS: RangeInclusive<f64> = 0.001..=100_000.0;
 
 pub fn check_image_size([width, height]: [u32; 2]) -> Result<(), String> {

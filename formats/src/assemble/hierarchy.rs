@@ -52,6 +52,7 @@ pub struct NodeOverride {
     pub offset: TransformOffset,
     pub is_visible: Option<bool>,
     pub ray_visibility: RayVisibility,
+    pub lightmap_scale: f32,
     pub material: Option<u32>,
     pub intensity: Option<Rgb>,
     pub location: Diagnostic,
@@ -235,6 +236,7 @@ impl WorldBuilder<'_> {
             self.world.graph.set_visible(handle.index, is_visible);
             if let Some(node_override) = node_override {
                 self.world.graph.set_ray_visibility(handle.index, node_override.ray_visibility);
+                self.world.graph.nodes[handle.index].lightmap_scale = node_override.lightmap_scale;
             }
             let trs_channels = [Property::Position, Property::Rotation, Property::Scale]
                 .map(|it| channels.get(&(index, it)).map(|&it| it.clone()));

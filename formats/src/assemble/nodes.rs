@@ -46,6 +46,7 @@ impl WorldBuilder<'_> {
             let handle = self.world.insert_node(parent, local_transform(node), renderable);
             self.world.graph.set_visible(handle.index, is_visible(node));
             self.world.graph.set_ray_visibility(handle.index, node.ray_visibility());
+            self.world.graph.nodes[handle.index].lightmap_scale = node.lightmap_scale();
             self.add_scatters(source, handle.index, &node.scatter)?;
 
             if let Some(name) = &node.name {

@@ -42,6 +42,7 @@ impl WorldBuilder<'_> {
             offset: part_offset(&part),
             is_visible: part.visible,
             ray_visibility: part.ray_visibility(),
+            lightmap_scale: part.lightmap_scale(),
             material: material.map_err(|message| Diagnostic { message, ..location.clone() })?,
             intensity: part.intensity.map(color),
             location,

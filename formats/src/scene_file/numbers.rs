@@ -31,6 +31,7 @@ reals! {
     FocalLength: tandem_world::view::FOCAL_LENGTH;
     FStop: tandem_world::view::F_STOP;
     Shift: tandem_world::view::SHIFT;
+    LightmapScale: Range::new(0.0, tandem_world::limits::LIGHTMAP_SCALE as f64, "a number from 0 to 100");
 }
 
 /// Any number but zero.

@@ -119,6 +119,7 @@ pub struct Node<'a> {
     in_camera: Option<bool>,
     casts_shadows: Option<bool>,
     in_reflections: Option<bool>,
+    lightmap_scale: Option<LightmapScale>,
     #[serde(default)]
     pub spin: Triple,
     pub animation: Option<Located<'a, Animation<NodeKey>>>,
@@ -146,6 +147,7 @@ pub struct Part {
     in_camera: Option<bool>,
     casts_shadows: Option<bool>,
     in_reflections: Option<bool>,
+    lightmap_scale: Option<LightmapScale>,
     pub material: Option<String>,
     pub intensity: Option<Color>,
 }
@@ -156,12 +158,20 @@ fn ray_visibility(switches: [Option<bool>; 3]) -> RayVisibility {
 }
 
 impl Node<'_> {
+    pub fn lightmap_scale(&self) -> f32 {
+        self.lightmap_scale.map_or(1.0, |scale| scale.0 as f32)
+    }
+
     pub fn ray_visibility(&self) -> RayVisibility {
         ray_visibility([self.in_camera, self.casts_shadows, self.in_reflections])
     }
 }
 
 impl Part {
+    pub fn lightmap_scale(&self) -> f32 {
+        self.lightmap_scale.map_or(1.0, |scale| scale.0 as f32)
+    }
+
     pub fn ray_visibility(&self) -> RayVisibility {
         ray_visibility([self.in_camera, self.casts_shadows, self.in_reflections])
     }

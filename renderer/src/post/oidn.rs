@@ -3,9 +3,9 @@
 use libloading::Library;
 use std::error::Error;
 use std::ffi::{CStr, OsString, c_char, c_int, c_void};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::{env, ptr};
+use std::{env, fs, ptr};
 
 const ENV_VAR: &str = "TANDEM_OIDN";
 const LIBRARY_NAME: &str = cfg_select! {
@@ -18,6 +18,18 @@ const FLOAT3: c_int = 3;
 /// Approximate memory limit, which OIDN meets by tiling.
 const MAX_MEGABYTES: c_int = 400;
 const INPUTS: [&CStr; 3] = [c"color", c"albedo", c"normal"];
+
+/// Where a package puts the library, relative to the program's folder: the `.deb`, then the tarball.
+const BUNDLE_FOLDERS: [&str; 2] = ["../lib/tandem", "lib"];
+
+/// The library's filters.
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    /// `RT`, which takes colour, albedo and normal.
+    Picture,
+    /// `RTLightmap`, which takes irradiance alone.
+    Lightmap,
+}
 
 type Handle = *mut c_void;
 
@@ -76,7 +88,8 @@ struct Filter {
     api: Api,
     device: Handle,
     filter: Handle,
-    /// On a GPU: the buffer that holds the three images, and its size in bytes. A CPU reads them in place.
+    kind: Kind,
+    /// On a GPU: the buffer that holds the images, and its size in bytes. A CPU reads them in place.
     buffer: Option<(Handle, usize)>,
     is_on_gpu: bool,
 }
@@ -84,8 +97,17 @@ struct Filter {
 // SAFETY: OIDN's objects may be used from any thread.
 unsafe impl Send for Filter {}
 
+/// The paths that the library has if it was shipped with the running program.
+fn bundled_paths() -> Vec<PathBuf> {
+    // The program may have been started through a symbolic link.
+    let Ok(program) = env::current_exe().and_then(fs::canonicalize) else { return Vec::new() };
+    let Some(folder) = program.parent() else { return Vec::new() };
+    BUNDLE_FOLDERS.iter().map(|bundle| folder.join(bundle).join(LIBRARY_NAME)).collect()
+}
+
 impl Oidn {
-    /// Loads the library. `None` if it is not installed, which is an error only if `TANDEM_OIDN` names a file.
+    /// Loads the library: the file that `TANDEM_OIDN` names, or else the program's own copy, the system's or conda's.
+    /// `None` if it is not installed, which is an error only if `TANDEM_OIDN` names a file.
     pub fn find() -> Result<Option<Self>, String> {
         // SAFETY: loading runs only that library's own initialisation code.
         let open = |name: OsString| unsafe {
@@ -101,7 +123,8 @@ impl Oidn {
         }
         let in_conda =
             env::var_os("CONDA_PREFIX").map(|prefix| Path::new(&prefix).join("lib").join(LIBRARY_NAME).into());
-        Ok([LIBRARY_NAME.into()].into_iter().chain(in_conda).find_map(|name| open(name).ok()))
+        let bundled = bundled_paths().into_iter().map(OsString::from);
+        Ok(bundled.chain([LIBRARY_NAME.into()]).chain(in_conda).find_map(|name| open(name).ok()))
     }
 
     /// Denoises on this CUDA device, if the library supports it and it has the memory.
@@ -111,12 +134,22 @@ impl Oidn {
 
     /// `images` are the colour, albedo and normal, all of the given size. The colour is denoised in place.
     pub fn denoise(&self, size: [u32; 2], mut images: [&mut [[f32; 3]]; 3], threads: usize) -> Result<(), String> {
+        self.run(Kind::Picture, size, &mut images, threads)
+    }
+
+    /// Denoises an image of irradiance in place.
+    pub fn denoise_lightmap(&self, size: [u32; 2], texels: &mut [[f32; 3]], threads: usize) -> Result<(), String> {
+        self.run(Kind::Lightmap, size, &mut [texels], threads)
+    }
+
+    fn run(&self, kind: Kind, size: [u32; 2], images: &mut [&mut [[f32; 3]]], threads: usize) -> Result<(), String> {
         let size = size.map(|side| side as usize);
         assert!(images.iter().all(|image| image.len() == size[0] * size[1]));
         let mut state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         loop {
-            let filter = state.filter.take().map_or_else(|| Filter::open(state.library, state.gpu, threads), Ok);
-            match filter.and_then(|mut filter| filter.run(size, &mut images).map(|()| filter)) {
+            let kept = state.filter.take().filter(|filter| filter.kind == kind);
+            let filter = kept.map_or_else(|| Filter::open(state.library, kind, state.gpu, threads), Ok);
+            match filter.and_then(|mut filter| filter.run(size, images).map(|()| filter)) {
                 Ok(filter) => {
                     state.filter = Some(filter);
                     return Ok(());
@@ -129,7 +162,7 @@ impl Oidn {
 }
 
 impl Filter {
-    fn open(library: &'static Library, gpu: Option<u32>, threads: usize) -> Result<Self, String> {
+    fn open(library: &'static Library, kind: Kind, gpu: Option<u32>, threads: usize) -> Result<Self, String> {
         let api = Api::load(library)?;
         // SAFETY: a failed call returns a null handle, which the API accepts and reports as an error. A null stream is the
         // default one.
@@ -138,7 +171,8 @@ impl Filter {
                 Some(ordinal) => (api.new_cuda_device)(&(ordinal as c_int), &ptr::null_mut(), 1),
                 None => (api.new_device)(DEVICE_CPU),
             };
-            let mut opened = Self { api, device, filter: ptr::null_mut(), buffer: None, is_on_gpu: gpu.is_some() };
+            let mut opened =
+                Self { api, device, filter: ptr::null_mut(), kind, buffer: None, is_on_gpu: gpu.is_some() };
             opened.check()?;
             let api = &opened.api;
             if gpu.is_none() {
@@ -146,8 +180,13 @@ impl Filter {
             }
             (api.commit_device)(device);
             opened.check()?;
-            opened.filter = (api.new_filter)(device, c"RT".as_ptr());
-            (api.set_filter_bool)(opened.filter, c"hdr".as_ptr(), true);
+            match kind {
+                Kind::Picture => {
+                    opened.filter = (api.new_filter)(device, c"RT".as_ptr());
+                    (api.set_filter_bool)(opened.filter, c"hdr".as_ptr(), true);
+                }
+                Kind::Lightmap => opened.filter = (api.new_filter)(device, c"RTLightmap".as_ptr()),
+            }
             (api.set_filter_int)(opened.filter, c"maxMemoryMB".as_ptr(), MAX_MEGABYTES);
             opened.check().map(|()| opened)
         }
@@ -166,15 +205,15 @@ impl Filter {
     }
 
     /// If it fails on a GPU, the images are unchanged.
-    fn run(&mut self, [width, height]: [usize; 2], images: &mut [&mut [[f32; 3]]; 3]) -> Result<(), String> {
+    fn run(&mut self, [width, height]: [usize; 2], images: &mut [&mut [[f32; 3]]]) -> Result<(), String> {
         let bytes = size_of_val(images[0]);
-        let buffer = if self.is_on_gpu { Some(self.buffer_of(3 * bytes)?) } else { None };
+        let buffer = if self.is_on_gpu { Some(self.buffer_of(images.len() * bytes)?) } else { None };
         let Self { api, filter, .. } = &*self;
-        let pixels = images.each_mut().map(|image| image.as_mut_ptr().cast::<c_void>());
-        // SAFETY: each image has `bytes` bytes, and the buffer has room for all three. The filter keeps the addresses, but
+        let pixels = Vec::from_iter(images.iter_mut().map(|image| image.as_mut_ptr().cast::<c_void>()));
+        // SAFETY: each image has `bytes` bytes, and the buffer has room for them all. The filter keeps the addresses, but
         // is given new ones before it next runs.
         unsafe {
-            for (index, name) in INPUTS.into_iter().enumerate().chain([(0, c"output")]) {
+            for (index, name) in INPUTS.into_iter().take(pixels.len()).enumerate().chain([(0, c"output")]) {
                 match buffer {
                     Some(buffer) => {
                         (api.set_image)(*filter, name.as_ptr(), buffer, FLOAT3, width, height, index * bytes, 0, 0)
@@ -185,7 +224,7 @@ impl Filter {
                 }
             }
             if let Some(buffer) = buffer {
-                for (index, pixels) in pixels.into_iter().enumerate() {
+                for (index, &pixels) in pixels.iter().enumerate() {
                     (api.write_buffer)(buffer, index * bytes, bytes, pixels);
                 }
             }

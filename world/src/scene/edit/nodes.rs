@@ -125,6 +125,13 @@ impl World {
         Ok(())
     }
 
+    /// Only a bake reads it, so nothing needs committing.
+    pub fn set_lightmap_scale(&mut self, node: Handle, scale: f32) -> EditResult {
+        let node = self.node_index(node)?;
+        self.graph.nodes[node].lightmap_scale = scale;
+        Ok(())
+    }
+
     pub fn is_visible(&self, node: Handle) -> EditResult<bool> {
         Ok(self.graph.nodes[self.node_index(node)?].is_visible)
     }
