@@ -91,6 +91,14 @@ fn aces(color: Rgb) -> Rgb {
     ))
 }
 
+/// Converts a premultiplied colour to straight alpha, in which bloom over a transparent background needs some alpha of its
+/// own. `gain` is the exposure that is still to be applied.
+#[inline(always)]
+pub fn unpremultiply(color: Rgb, alpha: f32, gain: f32) -> (Rgb, f32) {
+    let alpha = max(alpha, min(max_component(color) * gain, 1.0));
+    (color * rcp(max(alpha, 1e-3)), alpha)
+}
+
 /// Applies `convert` to `L` pixels in SoA layout. Each stage has a loop of its own, so that it vectorises.
 #[inline(always)]
 fn map_lanes<const L: usize>(colors: &mut [[f32; L]; 3], convert: impl Fn(usize, Rgb) -> Rgb) {
@@ -118,9 +126,9 @@ impl ToneMapper {
         lerp(layer(blue), layer(blue + 1), position.z - blue as f32)
     }
 
-    /// Tone maps `L` consecutive pixels of a row, starting at `[x, y]`, to `0x00RRGGBB`.
+    /// Applies exposure, the tone curve, `encode_srgb` and the LUT to `L` pixels. The results are not yet clamped.
     #[inline(always)]
-    pub fn to_display<const L: usize>(&self, mut colors: [[f32; L]; 3], [x, y]: [u32; 2]) -> [u32; L] {
+    pub fn grade<const L: usize>(&self, mut colors: [[f32; L]; 3], encode_srgb: impl Fn(f32) -> f32) -> [[f32; L]; 3] {
         map_lanes(
             &mut colors,
             #[inline(always)]
@@ -145,13 +153,10 @@ impl ToneMapper {
             ToneCurve::Srgb => {}
         }
         if self.curve != ToneCurve::Agx {
-            let encode = |value: f32| {
-                self.srgb_table.get(floor_index(mad(value, (SRGB_TABLE_SIZE - 1) as f32, 0.5), SRGB_TABLE_SIZE))
-            };
             map_lanes(
                 &mut colors,
                 #[inline(always)]
-                |_, color| map_channels(color, encode),
+                |_, color| map_channels(color, &encode_srgb),
             );
         }
         if !self.lut.is_empty() {
@@ -161,6 +166,17 @@ impl ToneMapper {
                 |_, color| self.apply_lut(color),
             );
         }
+        colors
+    }
+
+    /// Tone maps `L` consecutive pixels of a row, starting at `[x, y]`, to `0x00RRGGBB`.
+    #[inline(always)]
+    pub fn to_display<const L: usize>(&self, colors: [[f32; L]; 3], [x, y]: [u32; 2]) -> [u32; L] {
+        let mut colors = self.grade(
+            colors,
+            #[inline(always)]
+            |value| self.srgb_table.get(floor_index(mad(value, (SRGB_TABLE_SIZE - 1) as f32, 0.5), SRGB_TABLE_SIZE)),
+        );
         if self.is_dithered != 0 {
             map_lanes(
                 &mut colors,

@@ -2,7 +2,7 @@
 
 use super::{Image, ReadFilm, StripKernel, centre};
 use crate::math::*;
-use crate::tonemap::ToneMapper;
+use crate::tonemap::{ToneMapper, unpremultiply};
 
 /// Outputs display pixels as the bits of floats: `0xTTRRGGBB`, where `TT = 255 - alpha`.
 #[derive(Clone, Copy)]
@@ -49,10 +49,9 @@ impl ProcessedImage {
             }
         }
         for (lane, alpha) in alphas.iter_mut().enumerate() {
-            // The output has straight alpha, so bloom over a transparent background needs some alpha of its own.
             let color = self.color.get_vec3(0, [x + lane as i32, y]) * gain;
-            *alpha = max(*alpha, min(max_component(color) * display_gain, 1.0));
-            let color = color * rcp(max(*alpha, 1e-3));
+            let (color, straight_alpha) = unpremultiply(color, *alpha, display_gain);
+            *alpha = straight_alpha;
             colors[0][lane] = color.x;
             colors[1][lane] = color.y;
             colors[2][lane] = color.z;
