@@ -3,7 +3,7 @@
 use crate::console;
 use crate::flags::{Machine, PictureFile, Setup, Shot};
 use crate::frame_names::claim_frames;
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use std::path::{Path, PathBuf};
 use tandem::{Loader, Options, Scene};
 use tandem_api::internal;
@@ -53,6 +53,10 @@ pub fn check_layers(file: &PictureFile, shot: &Shot) -> Result<()> {
     let path = file.path.display();
     ensure!(shot.layers.is_empty() || file.format == Format::Exr, "{path}: only an .exr file can hold --layers");
     Ok(())
+}
+
+pub fn check_bits(file: &PictureFile, shot: &Shot) -> Result<()> {
+    file.format.bits(shot.bits).map(drop).map_err(|reason| anyhow!("{}: {reason}", file.path.display()))
 }
 
 /// Reserves the picture, or with `--frames` every numbered picture, for `flag`.

@@ -5,7 +5,7 @@ pub use crate::still::UnfinishedPicture;
 
 use crate::error::{Error, Result};
 use crate::fingerprint::SceneSource;
-use crate::{Device, Frame, Loader, Options, Picture, Scene, Sequence, Still};
+use crate::{Device, Frame, Layer, Loader, Options, Picture, Scene, Sequence, Still};
 use tandem_formats::LoadOptions;
 use tandem_formats::picture::{self, Channels, DisplayFormat};
 use tandem_output::Output;
@@ -52,6 +52,21 @@ pub fn has_checkpoint(path: &std::path::Path) -> Result<bool> {
 /// Whether the file has the header of a part.
 pub fn is_part(path: &std::path::Path) -> bool {
     crate::still::is_part(path)
+}
+
+/// Like [`merge_parts`](crate::merge_parts), with `bits` in place of those that the parts ask for.
+pub fn merge_parts(
+    parts: &[std::path::PathBuf],
+    out: &std::path::Path,
+    bits: Option<u32>,
+    options: Options,
+) -> Result<u32> {
+    crate::still::merge(&Vec::from_iter(parts.iter().map(AsRef::as_ref)), out, bits, options)
+}
+
+/// Fails if a render of the scene with these fully layered settings would refuse the layers.
+pub fn check_layers(scene: &Scene, settings: &Settings, layers: &[Layer]) -> Result<()> {
+    crate::still::plan_passes(layers, &scene.world, settings).map(drop)
 }
 
 /// A loader's options, for loading a world directly.

@@ -2,7 +2,7 @@
 
 use crate::{Error, NodeId, Result, Scene, TextureId};
 use tandem_world::Handle;
-use tandem_world::description::{LightDesc, LightKind, ParamSet, light};
+use tandem_world::description::{LightDesc, LightGroup, LightKind, ParamSet, light};
 
 /// A handle to a light in a [`Scene`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -29,23 +29,39 @@ pub struct LightId(Handle);
 pub struct Light {
     desc: LightDesc<Handle>,
     parent: Option<NodeId>,
+    light_group: Option<String>,
+}
+
+/// Checks the name of a light group.
+pub(crate) fn check_light_group(name: Option<&str>) -> Result<Option<LightGroup>> {
+    name.map(LightGroup::new).transpose().map_err(Error::invalid)
 }
 
 impl Light {
+    fn of(desc: LightDesc<Handle>) -> Self {
+        Self { desc, parent: None, light_group: None }
+    }
+
+    /// The node that it is attached to, and its description.
+    fn into_parts(self) -> Result<(Option<Handle>, LightDesc<Handle>)> {
+        let light_group = check_light_group(self.light_group.as_deref())?;
+        Ok((self.parent.map(|parent| parent.0), LightDesc { light_group, ..self.desc }))
+    }
+
     /// Creates a point light. `intensity` is the radiant intensity, or power per steradian.
     pub fn point(position: [f32; 3], intensity: [f32; 3]) -> Self {
-        Self { desc: LightDesc::point(position, intensity), parent: None }
+        Self::of(LightDesc::point(position, intensity))
     }
 
     /// Creates a spot light that shines along `direction`. `angles` are the inner and outer half-angles of its cone, in
     /// degrees, between which it fades out.
     pub fn spot(position: [f32; 3], direction: [f32; 3], intensity: [f32; 3], angles: [f32; 2]) -> Self {
-        Self { desc: LightDesc::spot(position, direction, intensity, angles.map(f64::from)), parent: None }
+        Self::of(LightDesc::spot(position, direction, intensity, angles.map(f64::from)))
     }
 
     /// Creates a directional light. `direction` is the way that the light travels.
     pub fn sun(direction: [f32; 3], irradiance: [f32; 3]) -> Self {
-        Self { desc: LightDesc::sun(direction, irradiance), parent: None }
+        Self::of(LightDesc::sun(direction, irradiance))
     }
 
     /// Creates a rectangular area light, such as a softbox, with this width and height. It shines downwards until it is
@@ -60,13 +76,13 @@ impl Light {
     /// ```
     pub fn rectangle(position: [f32; 3], size: [f32; 2], intensity: [f32; 3]) -> Self {
         let desc = LightDesc { kind: LightKind::Rectangle, ..LightDesc::point(position, intensity) };
-        Self { desc: desc.with(&light::RECTANGLE_SIZE, size), parent: None }
+        Self::of(desc.with(&light::RECTANGLE_SIZE, size))
     }
 
     /// Like [`rectangle`](Self::rectangle), but round.
     pub fn disc(position: [f32; 3], radius: f32, intensity: [f32; 3]) -> Self {
         let desc = LightDesc { kind: LightKind::Disc, ..LightDesc::point(position, intensity) };
-        Self { desc: desc.with(&light::DISC_RADIUS, radius), parent: None }
+        Self::of(desc.with(&light::DISC_RADIUS, radius))
     }
 
     /// Aims a spot, a rectangle or a disc at a point, in place of any direction that it has.
@@ -112,6 +128,11 @@ impl Light {
         Self { parent: Some(parent), ..self }
     }
 
+    /// Puts the light in a group, for [`Layer::LightGroups`](crate::Layer::LightGroups).
+    pub fn light_group(self, name: &str) -> Self {
+        Self { light_group: Some(name.into()), ..self }
+    }
+
     /// Makes a point or spot light fade to nothing at this distance.
     pub fn range(self, distance: f32) -> Self {
         Self { desc: self.desc.with(&light::RANGE, distance), ..self }
@@ -141,12 +162,14 @@ impl Light {
 impl Scene {
     /// Adds a light. See [`Light`].
     pub fn add_light(&mut self, light: Light) -> Result<LightId> {
-        self.world.add_light(light.parent.map(|parent| parent.0), light.desc).map(LightId).map_err(Error::edit)
+        let (parent, desc) = light.into_parts()?;
+        self.world.add_light(parent, desc).map(LightId).map_err(Error::edit)
     }
 
     /// Replaces a light, including its parent.
     pub fn set_light(&mut self, light: LightId, new: Light) -> Result<()> {
-        self.world.set_light(light.0, new.parent.map(|parent| parent.0), new.desc).map_err(Error::edit)
+        let (parent, desc) = new.into_parts()?;
+        self.world.set_light(light.0, parent, desc).map_err(Error::edit)
     }
 
     /// Removes a light.

@@ -1,5 +1,6 @@
 //! Materials.
 
+use crate::light::check_light_group;
 use crate::{Error, Map, Result, Scene};
 use tandem_world::Handle;
 use tandem_world::description::{Input, MaterialDesc, MaterialKind, NamedMetal, Value};
@@ -26,7 +27,10 @@ pub struct MaterialId(pub(crate) Handle);
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct Material(MaterialDesc<Handle>);
+pub struct Material {
+    desc: MaterialDesc<Handle>,
+    light_group: Option<String>,
+}
 
 /// A metal with measured optical constants, for [`Material::named_metal`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,15 +51,20 @@ pub enum Metal {
 
 impl Material {
     pub(crate) fn of(kind: MaterialKind) -> Self {
-        Self(MaterialDesc::new(kind))
+        Self { desc: MaterialDesc::new(kind), light_group: None }
+    }
+
+    fn into_desc(mut self) -> Result<MaterialDesc<Handle>> {
+        self.desc.light_group = check_light_group(self.light_group.as_deref())?;
+        Ok(self.desc)
     }
 
     pub(crate) fn with(self, input: Input, value: impl Into<Value>) -> Self {
-        Self(self.0.with(input, value))
+        Self { desc: self.desc.with(input, value), ..self }
     }
 
     pub(crate) fn with_map(self, input: Input, map: impl Into<Map>) -> Self {
-        Self(self.0.with_texture(input, Some(map.into().0)))
+        Self { desc: self.desc.with_texture(input, Some(map.into().0)), ..self }
     }
 
     /// Creates a two-sided Lambertian material.
@@ -192,6 +201,11 @@ impl Material {
         self.with_map(Input::Emission, map)
     }
 
+    /// Puts the emission in a group, for [`Layer::LightGroups`](crate::Layer::LightGroups).
+    pub fn light_group(self, name: &str) -> Self {
+        Self { light_group: Some(name.into()), ..self }
+    }
+
     /// Sets a tangent-space normal map, with green pointing up (the OpenGL convention). `strength` scales its slopes.
     /// It must be an image, not a pattern.
     pub fn normal_map(self, map: impl Into<Map>, strength: f32) -> Self {
@@ -220,7 +234,7 @@ impl Material {
 impl Scene {
     /// Adds a material for use by nodes, meshes and particles. See [`Material`].
     pub fn add_material(&mut self, material: Material) -> Result<MaterialId> {
-        self.world.add_material(&material.0).map(MaterialId).map_err(Error::edit)
+        self.world.add_material(&material.into_desc()?).map(MaterialId).map_err(Error::edit)
     }
 
     /// Replaces a material, everywhere that it is used.
@@ -234,12 +248,18 @@ impl Scene {
     /// # Ok::<(), Error>(())
     /// ```
     pub fn set_material(&mut self, material: MaterialId, new: Material) -> Result<()> {
-        self.world.set_material(material.0, &new.0).map_err(Error::edit)
+        self.world.set_material(material.0, &new.into_desc()?).map_err(Error::edit)
     }
 
     /// Returns the material with this name in the scene file's `materials`, unless it has been removed.
     pub fn find_material(&self, name: &str) -> Option<MaterialId> {
         self.world.material_named(name).map(MaterialId)
+    }
+
+    /// Names a material, for [`find_material`](Self::find_material) and
+    /// [`Layer::CryptoMaterial`](crate::Layer::CryptoMaterial).
+    pub fn set_material_name(&mut self, material: MaterialId, name: &str) -> Result<()> {
+        self.world.set_material_name(material.0, name).map_err(Error::edit)
     }
 
     /// Removes a material. Fails with [`ErrorKind::InUse`](crate::ErrorKind::InUse) if a node or a mesh still uses it.

@@ -167,6 +167,11 @@ impl Scene {
         self.world.node_named(name).map(NodeId)
     }
 
+    /// Names a node, for [`find_node`](Self::find_node) and [`Layer::CryptoObject`](crate::Layer::CryptoObject).
+    pub fn set_node_name(&mut self, node: NodeId, name: &str) -> Result<()> {
+        self.world.set_node_name(node.0, name).map_err(Error::edit)
+    }
+
     /// Sets a node's transform, relative to its parent. This overrides any keyframes and spin from the scene file,
     /// until [`restart`](Self::restart) is called.
     ///

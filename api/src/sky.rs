@@ -1,5 +1,6 @@
 //! Environment lighting.
 
+use crate::light::check_light_group;
 use crate::{Error, Result, Scene, TextureId};
 use tandem_world::description::{SkyDesc, SkyKind, sky};
 use tandem_world::skies;
@@ -21,22 +22,23 @@ pub struct Sky {
     desc: SkyDesc,
     /// An environment map, or the faces of a cube map.
     images: Vec<TextureId>,
+    light_group: Option<String>,
 }
 
 impl Sky {
     fn from_images(kind: SkyKind, images: &[TextureId], strength: f32, rotation: f32) -> Self {
         let desc = SkyDesc::new(kind).with(&sky::STRENGTH, strength).with(&sky::ROTATION, rotation);
-        Self { desc, images: images.into() }
+        Self { desc, images: images.into(), light_group: None }
     }
 
     /// Creates a sky with the same radiance in every direction.
     pub fn uniform(color: [f32; 3]) -> Self {
-        Self { desc: SkyDesc::new(SkyKind::Uniform).with(&sky::COLOR, color), images: Vec::new() }
+        Self { desc: SkyDesc::new(SkyKind::Uniform).with(&sky::COLOR, color), images: Vec::new(), light_group: None }
     }
 
     /// Creates a sky that fades from the `horizon` colour up to the `zenith` and down to the `ground`.
     pub fn gradient(zenith: [f32; 3], horizon: [f32; 3], ground: [f32; 3]) -> Self {
-        Self { desc: SkyDesc::gradient([zenith, horizon, ground]), images: Vec::new() }
+        Self { desc: SkyDesc::gradient([zenith, horizon, ground]), images: Vec::new(), light_group: None }
     }
 
     /// Creates a sky from an equirectangular environment map, whose centre lies along −Z. It is multiplied by
@@ -62,7 +64,13 @@ impl Sky {
             .with(&sky::AZIMUTH, azimuth)
             .with(&sky::HAZE, haze)
             .with(&sky::STRENGTH, strength);
-        Self { desc, images: Vec::new() }
+        Self { desc, images: Vec::new(), light_group: None }
+    }
+
+    /// Puts the sky in a group, for [`Layer::LightGroups`](crate::Layer::LightGroups). A daylight sky's sun and a
+    /// [background](crate::Frame::background) go with it.
+    pub fn light_group(self, name: &str) -> Self {
+        Self { light_group: Some(name.into()), ..self }
     }
 }
 
@@ -70,7 +78,8 @@ impl Sky {
 impl Scene {
     /// Replaces the sky. A new scene's sky is black. See [`Sky`].
     pub fn set_sky(&mut self, sky: Sky) -> Result<()> {
-        let Sky { desc, images } = sky;
+        let Sky { desc, images, light_group } = sky;
+        let light_group = check_light_group(light_group.as_deref())?;
         desc.check().map_err(Error::invalid)?;
         match desc.kind {
             SkyKind::Uniform | SkyKind::Gradient | SkyKind::Daylight => self.world.set_sky(desc),
@@ -82,6 +91,7 @@ impl Scene {
                 self.world.set_sky_with_image(desc, image);
             }
         }
+        self.world.sky_light_group = light_group;
         Ok(())
     }
 }

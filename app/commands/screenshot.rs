@@ -52,6 +52,9 @@ fn still(flags: &Flags, file: &PictureFile, settings: Settings) -> Still {
         .for_file(&file.path)
         .layers(&shot.layers)
         .open_image_denoise(flags.setup.render.may_use_oidn());
+    if let Some(bits) = shot.bits {
+        still = still.bits(bits);
+    }
     if let Some(limit) = shot.time {
         still = still.time(limit);
     }
@@ -92,6 +95,10 @@ pub fn run(flags: &Flags, file: &PictureFile) -> Result<()> {
         "{path}: --samples and --region write an .exr, for `tandem merge`"
     );
     startup::check_layers(file, &flags.shot)?;
+    // A part passes its bits on to the merge, whose format is not known yet.
+    if !is_part(flags) {
+        startup::check_bits(file, &flags.shot)?;
+    }
 
     let started = Instant::now();
     let settings = setup.settings()?;

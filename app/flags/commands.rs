@@ -1,7 +1,7 @@
 //! The flags of the subcommands.
 
 use super::devices::Machine;
-use super::parse::{PictureFile, count, parse_address, parse_fps, parse_unit, picture_file};
+use super::parse::{PictureFile, bits, count, parse_address, parse_fps, parse_unit, picture_file};
 use super::setup::{Loading, Setup, Shot};
 use clap::{Args, value_parser};
 use std::ffi::OsString;
@@ -96,6 +96,10 @@ pub struct Merge {
     /// The picture, in any format that --screenshot takes
     #[arg(long, value_name = "FILE", value_parser = picture_file())]
     pub out: PictureFile,
+
+    /// Bits per channel [default: the parts' --bits, or else as for --screenshot]
+    #[arg(long, value_name = "N", value_parser = bits())]
+    pub bits: Option<u32>,
 }
 
 #[derive(Args)]

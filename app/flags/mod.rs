@@ -38,7 +38,7 @@ pub struct Flags {
     #[command(flatten)]
     pub setup: Setup,
 
-    /// Render to a file, with no window: .png, .jpg and .tga are tone mapped; .exr and .pfm hold linear radiance
+    /// Render to a file, with no window: .png, .tif, .jpg and .tga are tone mapped; .exr and .pfm hold linear radiance
     #[arg(long, value_name = "FILE", value_parser = picture_file())]
     pub screenshot: Option<PictureFile>,
 

@@ -19,6 +19,10 @@ pub fn picture_file() -> impl TypedValueParser<Value = PictureFile> {
     PathBufValueParser::new().try_map(|path| Format::of(&path).map(|format| PictureFile { path, format }))
 }
 
+pub fn bits() -> impl TypedValueParser<Value = u32> {
+    PossibleValuesParser::new(["8", "16", "32"]).try_map(|text| text.parse::<u32>())
+}
+
 /// Accepts a bake's folder in place of the scene file in it.
 pub fn scene_path() -> impl TypedValueParser<Value = PathBuf> {
     PathBufValueParser::new().map(tandem_formats::resolve_scene_path)

@@ -1,7 +1,9 @@
 //! The flags that select a scene, and say how much of it to render.
 
 use super::devices::{Machine, Remotes};
-use super::parse::{choice, count, parse_fps, parse_frames, parse_scene_time, parse_seconds, parse_size, scene_path};
+use super::parse::{
+    bits, choice, count, parse_fps, parse_frames, parse_scene_time, parse_seconds, parse_size, scene_path,
+};
 use super::render::RenderFlags;
 use anyhow::Result;
 use clap::{Args, value_parser};
@@ -70,9 +72,13 @@ pub struct Setup {
 // The frames to render, and when to stop rendering each.
 #[derive(Args)]
 pub struct Shot {
-    /// Add these AOVs to the .exr file: any of albedo, normal, depth and id
+    /// Add these AOVs to the .exr file: any of albedo, normal, depth, id, emitted, direct, indirect, light-groups, crypto-object and crypto-material
     #[arg(long, value_name = "LIST", requires = "screenshot", value_delimiter = ',', value_parser = choice::<Layer>(&[]), hide_possible_values = true)]
     pub layers: Vec<Layer>,
+
+    /// Bits per channel: 16 gives a deep .png or .tif, or an .exr of half floats [default: 8, or 32 for .exr]
+    #[arg(long, value_name = "N", requires = "screenshot", value_parser = bits())]
+    pub bits: Option<u32>,
 
     /// Render these frames of the animation to numbered files: 0..48 (without 48), 1..=48 (with it), or 12
     #[arg(long, value_name = "A..B", requires = "screenshot", value_parser = parse_frames)]

@@ -31,8 +31,9 @@ pub use interactive::{
 };
 pub use irradiance_cache::{MIN_PROBE_COVERAGE, probe_inverse_radius};
 pub use offline::{
-    AovPlane, Bands, CheckpointPosition, CheckpointWriter, Extent, FilmFate, ImageProgress, ImageState, OfflineOptions,
-    OfflineRender, OfflineSession, Outputs, PartResult, RenderOutput, RenderResult, Shot, UnfinishedImage,
+    AovPlane, Bands, CheckpointPosition, CheckpointWriter, Compositing, Extent, FilmFate, ImageProgress, ImageState,
+    MatteSource, OfflineOptions, OfflineRender, OfflineSession, Outputs, PartResult, PassImages, RANKS, Rank, Ranks,
+    RenderOutput, RenderResult, Shot, UnfinishedImage,
 };
 pub use post::{Oidn, PostSettings};
 pub use setup::kernel_frame;

@@ -6,6 +6,7 @@ mod bake;
 mod checkpoints;
 mod command_line;
 mod common;
+mod compositing;
 mod descriptions;
 mod edits;
 mod guiding;

@@ -28,8 +28,8 @@ pub use geometry::{DEFAULT_MATERIAL, MeshGeometry, VERTEX_COLOR_MATERIAL, smooth
 pub use graph::RayVisibility;
 pub use quote::quoted;
 pub use scene::{
-    BvhCache, BvhUpgrade, EditError, GridSequence, Illumination, InstanceOwner, NodeShape, Playback, SceneLight,
-    Summary, World, glyphs, light_bounds, light_power, outline,
+    BvhCache, BvhUpgrade, EditError, GridSequence, Illumination, InstanceOwner, LightGroupSnapshot, MatteNames,
+    NodeShape, Playback, SceneLight, Summary, World, glyphs, light_bounds, light_power, outline,
 };
 pub use settings::Device;
 pub use view::{CameraParams, DEFAULT_FOV, View};

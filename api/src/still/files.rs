@@ -1,7 +1,9 @@
 //! The settings of a [`Still`] that involve files: its format, its checkpoint, and rendering it in parts.
 
-use super::Still;
 use super::part::{InputFile, PartSpec};
+use super::passes::PassNames;
+use super::save::Encoding;
+use super::{Layer, Still, passes};
 use crate::checkpoint::{Checkpoint, Stored};
 use crate::error::{Error, Result};
 use crate::fingerprint::SceneSource;
@@ -11,6 +13,7 @@ use serde_json::{Value, json};
 use std::io::{self, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 use tandem_formats::picture::Format;
 use tandem_kernels::frame as kernel;
@@ -24,6 +27,7 @@ use tandem_world::settings::{Choice, Mode, Settings};
 #[derive(Clone, Debug, Default)]
 pub struct FileOptions {
     destination: Option<PathBuf>,
+    pub bits: Option<u32>,
     checkpoint: Option<PathBuf>,
     samples: Option<Range<u32>>,
     /// Columns and rows.
@@ -38,6 +42,29 @@ impl Still {
     /// both. This saves memory, and fails before rendering if the format is unknown or cannot hold the result.
     pub fn for_file(mut self, path: impl AsRef<Path>) -> Self {
         self.files.destination = Some(path.as_ref().into());
+        self
+    }
+
+    /// Sets the bits per channel of the files that [`Picture::save`](crate::Picture::save) writes. `.png` and `.tif` have
+    /// 8 by default, and may have 16. `.exr` has 32, and with 16 its colours are half floats. Saving in a format that
+    /// lacks them is an error.
+    ///
+    /// A [part](Self::part) always has 32, and passes this on to [`merge_parts`](crate::merge_parts).
+    ///
+    /// ```
+    /// # use tandem::*;
+    /// # std::env::set_current_dir("..").unwrap();
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let folder = folder.path();
+    /// let mut scene = Scene::load("scenes/dusk.ron")?;
+    /// let picture = Still::new(Frame::new([32, 18]).samples(4)).bits(16).render(&mut scene, Options::new())?;
+    /// picture.save(folder.join("dusk.tif"))?;
+    /// picture.save(folder.join("dusk.exr"))?;
+    /// assert!(picture.save(folder.join("dusk.jpg")).is_err());
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn bits(mut self, per_channel: u32) -> Self {
+        self.files.bits = Some(per_channel);
         self
     }
 
@@ -91,20 +118,35 @@ impl FileOptions {
         self.samples.is_some() || self.region.is_some()
     }
 
+    /// Whether the picture may be saved as 16-bit sRGB.
+    pub fn tone_maps_later(&self) -> bool {
+        let is_linear = |path: &PathBuf| Format::of(path).is_ok_and(Format::is_linear);
+        self.bits == Some(16) && !self.destination.as_ref().is_some_and(is_linear)
+    }
+
     /// Narrows the outputs to those that the destination's format holds.
-    pub fn restrict(&self, outputs: Outputs, settings: &Settings, monitor: &Monitor) -> Result<Outputs> {
+    pub fn restrict(
+        &self,
+        outputs: Outputs,
+        layers: &[Layer],
+        settings: &Settings,
+        monitor: &Monitor,
+    ) -> Result<Outputs> {
+        require(matches!(self.bits, None | Some(8 | 16 | 32)), "a file has 8, 16 or 32 bits per channel")?;
         let Some(path) = &self.destination else { return Ok(outputs) };
         let name = path.display();
-        let format = Format::of(path).map_err(|reason| Error::invalid(format!("{name}: {reason}")))?;
+        let bits = if self.is_part() { None } else { self.bits };
+        let encoding = Encoding::try_of(path, bits).map_err(|reason| Error::invalid(format!("{name}: {reason}")))?;
+        let format = encoding.format;
         if format != Format::Exr {
             require(!self.is_part(), format_args!("{name}: only an .exr file can hold a part"))?;
-            let has_layers = outputs.aovs.depth || outputs.aovs.gbuffer;
-            require(!has_layers, format_args!("{name}: only an .exr file can hold layers"))?;
+            require(layers.is_empty(), format_args!("{name}: only an .exr file can hold layers"))?;
         }
         if settings.transparent() && !format.has_alpha() {
             monitor.warn(&format!("{name}: this format has no alpha, so the background is black"));
         }
-        Ok(Outputs { display: !format.is_linear(), aovs: AovSet { radiance: format.is_linear(), ..outputs.aovs } })
+        let radiance = encoding.needs_radiance();
+        Ok(Outputs { display: !radiance, aovs: AovSet { radiance, ..outputs.aovs } })
     }
 
     fn extent(&self, settings: &Settings) -> Extent {
@@ -152,18 +194,26 @@ pub struct StoredState {
 }
 
 impl StoredState {
-    pub fn new(still: &Still, scene: &Scene, session: &OfflineSession, monitor: &Monitor) -> Result<Self> {
+    pub fn new(
+        still: &Still,
+        scene: &Scene,
+        session: &OfflineSession,
+        names: &Arc<PassNames>,
+        monitor: &Monitor,
+    ) -> Result<Self> {
         let mut state = Self::default();
         if let Some(path) = &still.files.checkpoint {
-            let fingerprint = checkpoint_fingerprint(scene, session)?;
+            let fingerprint = checkpoint_fingerprint(scene, session, &still.layers)?;
             state.checkpoint = Some(Checkpoint::new(path, &scene.world, fingerprint, monitor)?);
         }
         if still.files.is_part() {
             state.part = Some(PartSpec {
                 extent: still.files.extent(&session.options().settings),
-                fingerprint: fingerprint(scene, session)?,
+                fingerprint: fingerprint(scene, session, &still.layers)?,
                 inputs: scene.world.input_files().iter().filter_map(|path| InputFile::new(path)).collect(),
                 layers: still.layers.clone(),
+                names: names.clone(),
+                bits: still.files.bits,
                 may_use_oidn: still.may_use_oidn,
             });
         }
@@ -216,13 +266,18 @@ impl CheckpointWriter for Checkpoint {
 }
 
 /// Everything that decides what the samples are.
-fn fingerprint(scene: &Scene, session: &OfflineSession) -> Result<Value> {
+fn fingerprint(scene: &Scene, session: &OfflineSession, layers: &[Layer]) -> Result<Value> {
     let source = SceneSource::require(scene.source.as_ref())?;
-    let OfflineOptions { settings, seed, outputs, .. } = session.options();
+    let OfflineOptions { settings, seed, outputs, compositing, .. } = session.options();
     let mode = match session.frame().mode {
         kernel::Mode::Occlusion(distance) => format!("occlusion within {distance}"),
         _ => settings.mode().name().into(),
     };
+    let mut passes = Vec::from_iter(compositing.light_groups.iter().map(|group| format!("light_{}", group.name())));
+    if compositing.has_components {
+        passes.extend(passes::COMPONENTS.map(|layer| layer.name().into()));
+    }
+    passes.extend(passes::matte_layers(layers).map(|layer| layer.name().into()));
     Ok(json!({
         "scene": source.hash()?,
         "--camera": source.camera,
@@ -249,11 +304,12 @@ fn fingerprint(scene: &Scene, session: &OfflineSession) -> Result<Value> {
         "--discs": settings.splatting(),
         "--noise": settings.noise.map(|noise| noise.to_string()),
         "--layers": [outputs.aovs.depth, outputs.aovs.gbuffer],
+        "passes": (!passes.is_empty()).then_some(passes),
     }))
 }
 
-fn checkpoint_fingerprint(scene: &Scene, session: &OfflineSession) -> Result<Value> {
-    let mut fingerprint = fingerprint(scene, session)?;
+fn checkpoint_fingerprint(scene: &Scene, session: &OfflineSession, layers: &[Layer]) -> Result<Value> {
+    let mut fingerprint = fingerprint(scene, session, layers)?;
     let bands = session.bands();
     // Finished bands are stored after post-processing, so those settings must match too.
     if bands.count() > 1 {

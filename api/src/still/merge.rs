@@ -1,7 +1,9 @@
 //! Combines the parts of a distributed render into one image.
 
 use super::part::{self, DAMAGED, PartMetadata};
-use super::{find_denoiser, picture, save};
+use super::passes::{self, PassNames};
+use super::save::{Encoding, ImageFile};
+use super::{find_denoiser, picture};
 use crate::error::{Error, Result};
 use crate::fingerprint;
 use crate::options::{Device, Options};
@@ -37,11 +39,12 @@ struct PartFile<'a> {
 /// # Ok::<(), Error>(())
 /// ```
 pub fn merge_parts(parts: &[impl AsRef<Path>], out: impl AsRef<Path>, options: Options) -> Result<u32> {
-    merge(&Vec::from_iter(parts.iter().map(AsRef::as_ref)), out.as_ref(), options)
+    merge(&Vec::from_iter(parts.iter().map(AsRef::as_ref)), out.as_ref(), None, options)
 }
 
-fn merge(paths: &[&Path], out: &Path, options: Options) -> Result<u32> {
-    let format = save::format_of(out)?;
+/// `bits` overrides those that the parts ask for.
+pub fn merge(paths: &[&Path], out: &Path, bits: Option<u32>, options: Options) -> Result<u32> {
+    let format = Encoding::of(out, bits)?.format;
     let mut parts = Vec::new();
     for &path in paths {
         let metadata = PartMetadata::read(path)?;
@@ -54,13 +57,19 @@ fn merge(paths: &[&Path], out: &Path, options: Options) -> Result<u32> {
 
     let film = &first.metadata.film;
     let damaged = || Error::in_file(first.path, DAMAGED);
+    let encoding = Encoding::try_of(out, bits.or(film.bits))
+        .map_err(|reason| Error::in_file(out, format!("{reason}, which the parts ask for")))?;
     let settings = film.settings().ok_or_else(damaged)?;
     let layers = if format == Format::Exr { film.layers().ok_or_else(damaged)? } else { Vec::new() };
+    let names = if format == Format::Exr { &film.names } else { &PassNames::default() };
+    let compositing = passes::plan_merge(&layers, names).ok_or_else(damaged)?;
     let denoiser = if film.may_use_oidn { find_denoiser(&settings, &options.monitor)? } else { None };
     let post_settings = PostSettings::new(&settings);
-    let aovs = AovSet { radiance: format.is_linear(), ..picture::required_aovs(&layers) };
+    let aovs = AovSet { radiance: encoding.needs_radiance(), ..picture::required_aovs(&layers) };
     let pixel_count = film.frame().pixel_count() as u64;
-    let bytes = pixel_count * OfflineRender::bytes_per_pixel(&post_settings, aovs) as u64;
+    let bytes_per_pixel =
+        OfflineRender::bytes_per_pixel(&post_settings, aovs) + compositing.bytes_per_pixel(&post_settings);
+    let bytes = pixel_count * bytes_per_pixel as u64;
     let [width, height] = film.size;
     MemoryBudget::default()
         .check(bytes, format_args!("a picture of {width}x{height}"))
@@ -69,7 +78,8 @@ fn merge(paths: &[&Path], out: &Path, options: Options) -> Result<u32> {
     let notify = options.monitor_notes();
     let devices = options.device(Device::Cpu).open_local_devices(&notify)?;
     let mut render = OfflineRender::new(devices, &World::default().commit(), film.frame()).map_err(Error::device)?;
-    render.configure(post_settings, Outputs { display: !format.is_linear(), aovs }).map_err(Error::device)?;
+    render.compositing = compositing;
+    render.configure(post_settings, Outputs { display: !aovs.radiance, aovs }).map_err(Error::device)?;
     let mut merged_samples = 0;
     let mut sample_end = 0;
     for PartFile { path, metadata, extent } in &parts {
@@ -82,7 +92,7 @@ fn merge(paths: &[&Path], out: &Path, options: Options) -> Result<u32> {
         }
     }
     let image = render.post_process(denoiser.as_ref()).map_err(Error::device)?;
-    save::write_image(&image, film.size, &layers, &output)?;
+    ImageFile { image: &image, size: film.size, layers: &layers, names }.write(encoding, &output)?;
     Ok(spp)
 }
 

@@ -8,6 +8,7 @@ mod merge;
 mod part;
 #[cfg(feature = "formats")]
 mod part_film;
+mod passes;
 mod picture;
 #[cfg(feature = "formats")]
 mod save;
@@ -19,6 +20,8 @@ pub use merge::merge_parts;
 pub(crate) use part::is_part;
 pub use picture::{Layer, Picture};
 pub use sequence::{Sequence, UnfinishedPicture};
+#[cfg(feature = "formats")]
+pub(crate) use {merge::merge, passes::plan as plan_passes};
 
 use crate::check;
 use crate::error::{Error, Result};
@@ -26,9 +29,12 @@ use crate::frame::Frame;
 use crate::monitor::Monitor;
 use crate::options::Options;
 use crate::scene::Scene;
+use passes::PassNames;
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 use tandem_renderer::{OfflineOptions, Oidn, Outputs};
+use tandem_world::World;
 use tandem_world::settings::{self, Settings};
 
 /// Settings for rendering a finished [`Picture`], however long that takes. With the same settings, it has the same
@@ -148,7 +154,8 @@ impl Still {
     }
 
     /// Validates the settings, and layers them over the scene's.
-    fn resolve(&self, scene: &Settings, monitor: &Monitor) -> Result<OfflineOptions> {
+    fn resolve(&self, world: &World, monitor: &Monitor) -> Result<(OfflineOptions, Arc<PassNames>)> {
+        let scene = &world.settings;
         if let Some(samples) = self.batch_samples {
             check::count("a number of samples", samples, settings::SPP)?;
         }
@@ -163,7 +170,10 @@ impl Still {
             _ => { false }
         };
         #[cfg(feature = "formats")]
-        let outputs = self.files.restrict(outputs, &settings, monitor)?;
+        let outputs = self.files.restrict(outputs, &self.layers, &settings, monitor)?;
+        let (compositing, names) = passes::plan(&self.layers, world, &settings)?;
+        #[cfg(feature = "formats")]
+        let compositing = tandem_renderer::Compositing { tone_maps_later: self.files.tone_maps_later(), ..compositing };
 
         // A part is denoised when it is merged, and must not depend on what is installed on this machine.
         let denoiser = if self.may_use_oidn && !is_part { find_denoiser(&settings, monitor)? } else { None };
@@ -173,16 +183,18 @@ impl Still {
             settings.outlier_rejection =
                 self.frame.settings.outlier_rejection.or(scene.outlier_rejection).or(Some(true));
         }
-        Ok(OfflineOptions {
+        let options = OfflineOptions {
             settings,
             seed: self.frame.seed,
             outputs,
+            compositing,
             time_limit: self.time_limit,
             batch_samples: self.batch_samples,
             denoiser,
             finishes_first_sample: self.finishes_first_sample,
             stop: monitor.stop.clone(),
-        })
+        };
+        Ok((options, names))
     }
 }
 

@@ -3,6 +3,7 @@
 
 use super::Layer;
 use super::part_film::PartFilm;
+use super::passes::PassNames;
 use crate::error::{Error, Result};
 use crate::fingerprint;
 use serde::{Deserialize, Serialize};
@@ -10,6 +11,7 @@ use serde_json::Value;
 use std::fs::File;
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 use tandem_formats::picture::exr::{self, Channel, Crop, RGB};
 use tandem_output::Output;
 use tandem_renderer::{AovPlane, Extent, OfflineRender, OfflineSession, PartResult, Shot};
@@ -53,6 +55,8 @@ pub struct PartSpec {
     pub fingerprint: Value,
     pub inputs: Vec<InputFile>,
     pub layers: Vec<Layer>,
+    pub names: Arc<PassNames>,
+    pub bits: Option<u32>,
     pub may_use_oidn: bool,
 }
 
@@ -66,7 +70,7 @@ impl PartSpec {
             fingerprint,
             extent: self.extent.axes(),
             spp: Some(session.spp()),
-            film: PartFilm::new(&session.options().settings, &self.layers, self.may_use_oidn, result),
+            film: PartFilm::new(&session.options().settings, self, result),
             inputs: self.inputs.clone(),
         }
     }
@@ -149,7 +153,7 @@ pub fn accumulate(render: &mut OfflineRender, path: &Path, expected: &PartMetada
     let names = reader.channel_names();
     let channels: Vec<_> = names.iter().map(|name| parse_channel(name)).collect::<Option<_>>().ok_or(DAMAGED)?;
     let has_plane = |plane: &str| (0..RGB.len()).all(|component| channels.contains(&(plane, component)));
-    if !render.plane_names().into_iter().all(has_plane) {
+    if !render.plane_names().iter().all(|name| has_plane(name)) {
         return Err(DAMAGED.into());
     }
 
@@ -161,5 +165,6 @@ pub fn accumulate(render: &mut OfflineRender, path: &Path, expected: &PartMetada
         count += means.len();
     });
     read.map_err(|error| format!("{DAMAGED}: {error}"))?;
+    render.finish_part(&metadata.extent());
     if count == channels.len() * columns.len() * rows.len() { Ok(()) } else { Err(DAMAGED.into()) }
 }

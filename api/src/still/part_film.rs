@@ -1,6 +1,8 @@
 //! The post-processing settings that are stored in a part.
 
 use super::Layer;
+use super::part::PartSpec;
+use super::passes::PassNames;
 use serde::{Deserialize, Serialize};
 use tandem_kernels::camera::Camera;
 use tandem_kernels::frame::Frame;
@@ -16,6 +18,10 @@ const MAX_LUT_SIDE: usize = 256;
 pub struct PartFilm {
     pub size: [u32; 2],
     layers: Vec<String>,
+    #[serde(default)]
+    pub names: PassNames,
+    /// The bits per channel of the finished picture, if it is not to have its format's default.
+    pub bits: Option<u32>,
     pub may_use_oidn: bool,
     /// Whether the direct light is free of noise, so that the denoiser leaves it alone.
     #[serde(rename = "is_direct_exact")]
@@ -38,13 +44,15 @@ pub struct PartFilm {
 }
 
 impl PartFilm {
-    pub fn new(settings: &Settings, layers: &[Layer], may_use_oidn: bool, result: &PartResult) -> Self {
+    pub fn new(settings: &Settings, spec: &PartSpec, result: &PartResult) -> Self {
         let camera = result.frame.camera;
         let [right, up, forward] = camera.axes.0;
         Self {
             size: settings.size(),
-            layers: layers.iter().map(|layer| layer.name().into()).collect(),
-            may_use_oidn,
+            layers: spec.layers.iter().map(|layer| layer.name().into()).collect(),
+            names: PassNames::clone(&spec.names),
+            bits: spec.bits,
+            may_use_oidn: spec.may_use_oidn,
             is_direct_noise_free: result.is_direct_noise_free,
             denoise: settings.denoise(),
             outlier_rejection: settings.outlier_rejection(),

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "formats")]
 use super::files::StoredState;
+use super::passes::PassNames;
 use super::picture::Content;
 use super::{Layer, Picture, Still};
 use crate::error::{Error, Result};
@@ -10,6 +11,7 @@ use crate::options::Options;
 use crate::scene::Scene;
 use std::fmt;
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 use tandem_renderer::{ImageProgress, OfflineSession, RenderOutput, Shot, UnfinishedImage};
 
@@ -23,6 +25,9 @@ pub struct Sequence<'a> {
     session: OfflineSession,
     monitor: Monitor,
     layers: Vec<Layer>,
+    names: Arc<PassNames>,
+    #[cfg(feature = "formats")]
+    bits: Option<u32>,
     frames: Range<u32>,
     next_frame: u32,
     /// The scene time of frame 0.
@@ -71,7 +76,7 @@ fn work_of(progress: ImageProgress) -> Work {
 impl<'a> Sequence<'a> {
     pub(super) fn new(still: &Still, scene: &'a mut Scene, options: &Options, frames: Range<u32>) -> Result<Self> {
         let monitor = options.monitor.clone();
-        let offline_options = still.resolve(&scene.world.settings, &monitor)?;
+        let (offline_options, names) = still.resolve(&scene.world, &monitor)?;
         #[cfg(feature = "formats")]
         still.files.validate(&offline_options, &frames)?;
 
@@ -91,12 +96,15 @@ impl<'a> Sequence<'a> {
 
         Ok(Self {
             #[cfg(feature = "formats")]
-            stored: StoredState::new(still, scene, &session, &monitor)?,
+            stored: StoredState::new(still, scene, &session, &names, &monitor)?,
             start_time: scene.world.time(),
             scene,
             session,
             monitor,
             layers: still.layers.clone(),
+            names,
+            #[cfg(feature = "formats")]
+            bits: still.files.bits,
             next_frame: frames.start,
             frames,
             samples: 0,
@@ -193,6 +201,9 @@ impl<'a> Sequence<'a> {
             size: self.session.frame().size(),
             content,
             layers: self.layers.clone(),
+            names: self.names.clone(),
+            #[cfg(feature = "formats")]
+            bits: self.bits,
             work: work_of(progress),
             noisy_fraction,
             interruption: self.interruption.clone(),

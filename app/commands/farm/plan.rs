@@ -80,10 +80,12 @@ impl Plan {
             "--device none leaves nothing to draw with"
         );
         startup::check_layers(out, shot)?;
+        startup::check_bits(out, shot)?;
         let settings = setup.settings()?;
         let scene = startup::load_setup(setup)?;
         startup::claim_pictures(&mut startup::guard(&scene, setup.input_files()), out, shot, &[], "--out")?;
         let settings = settings.over_scene(&internal::world(&scene).settings);
+        internal::check_layers(&scene, &settings, &shot.layers)?;
         let spp = shot.spp.unwrap_or(settings.offline_spp());
         let parts = parts.unwrap_or(if shot.frames.is_some() { 1 } else { DEFAULT_PARTS }).min(spp);
         let can_split = shot.time.is_none() && settings.noise.is_none() && settings.mode() != Mode::Cached;

@@ -15,7 +15,7 @@ use tandem_world::SceneLight;
 use tandem_world::animation::channels::{Channel, TransformOffset, TrsAnimation};
 use tandem_world::animation::deform::Deform;
 use tandem_world::animation::skin::Skin;
-use tandem_world::description::LightDesc;
+use tandem_world::description::{LightDesc, LightGroup};
 use tandem_world::graph::{OWN_MATERIALS, Renderable};
 use tandem_world::math::Rgb;
 use tandem_world::memory::Cost;
@@ -55,6 +55,7 @@ pub struct NodeOverride {
     pub lightmap_scale: f32,
     pub material: Option<u32>,
     pub intensity: Option<Rgb>,
+    pub light_group: Option<LightGroup>,
     pub location: Diagnostic,
 }
 
@@ -250,12 +251,7 @@ impl WorldBuilder<'_> {
                 self.world.animations.entry(handle.index).or_default().visibility = Some(channel.to_step_track(period));
             }
             handles.push(handle);
-            self.add_attachments(
-                node,
-                handle,
-                request,
-                node_override.and_then(|node_override| node_override.intensity),
-            );
+            self.add_attachments(node, handle, request, node_override);
         }
         for (index, node) in asset.nodes.iter().enumerate() {
             if !node.is_deformed() {
@@ -337,13 +333,28 @@ impl WorldBuilder<'_> {
     }
 
     /// Registers a model node's name, light and camera.
-    fn add_attachments(&mut self, node: &Node, handle: Handle, request: &ModelRequest, intensity: Option<Rgb>) {
+    fn add_attachments(
+        &mut self,
+        node: &Node,
+        handle: Handle,
+        request: &ModelRequest,
+        node_override: Option<&NodeOverride>,
+    ) {
         let world = &mut self.world;
         world.named_nodes.entry(node.name.clone()).or_insert(handle);
+        // The owner's name tells the copies of a model apart.
+        let full_name = match request.parent.and_then(|owner| world.inherited_name(owner)) {
+            Some(owner) => format!("{owner}/{}", node.name),
+            None => node.name.clone(),
+        };
+        world.node_names.insert(handle.index, full_name);
         let mut light = None;
         if let Some(desc) = &node.light {
+            let intensity = node_override.and_then(|node_override| node_override.intensity);
+            let light_group = node_override.and_then(|node_override| node_override.light_group.clone());
+            let desc = LightDesc { light_group, ..desc.clone() };
             let overridden = SceneLight { node: Some(handle.index), desc: part_light(desc.clone(), intensity) };
-            light = Some((world.scene_lights.insert(overridden).index, desc.clone()));
+            light = Some((world.scene_lights.insert(overridden).index, desc));
             world.outline.lights.push(LightItem { node: Some(handle.index), index: None });
         }
         if self.cache.is_retaining() {

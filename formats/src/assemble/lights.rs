@@ -55,13 +55,14 @@ impl WorldBuilder<'_> {
         source: Source<'s>,
         located: &Located<'s, file::Sky>,
     ) -> Result<(), Diagnostic> {
-        let file::Sky { desc, files } = source.parse(located)?;
+        let file::Sky { desc, files, light_group } = source.parse(located)?;
         let texture = match desc.kind {
             SkyKind::Image => Some(self.images.index_of(source.find(located, "sky image", &files[0])?, Role::Sky)),
             SkyKind::Cube => Some(self.images.add(self.read_cube_map(source, located, &files)?)),
             SkyKind::Uniform | SkyKind::Gradient | SkyKind::Daylight => None,
         };
         self.sky = Some((desc, texture));
+        self.world.sky_light_group = light_group;
         self.world.outline.sky_files = Some(files);
         Ok(())
     }

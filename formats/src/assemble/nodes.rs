@@ -51,6 +51,7 @@ impl WorldBuilder<'_> {
 
             if let Some(name) = &node.name {
                 self.world.named_nodes.entry(name.clone()).or_insert(handle);
+                self.world.node_names.insert(handle.index, name.clone());
             }
             if self.cache.is_retaining() {
                 self.world.outline.nodes.push(NodeItem {

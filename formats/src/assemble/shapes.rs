@@ -45,6 +45,7 @@ impl WorldBuilder<'_> {
             lightmap_scale: part.lightmap_scale(),
             material: material.map_err(|message| Diagnostic { message, ..location.clone() })?,
             intensity: part.intensity.map(color),
+            light_group: part.light_group.map(|name| name.0),
             location,
         })
     }

@@ -7,6 +7,7 @@ use exr::block::{BlockIndex, UncompressedBlock};
 use exr::meta::BlockDescription;
 use exr::meta::header::Header;
 use exr::prelude::{AttributeValue, ChannelDescription, Compression, IntegerBounds, LineOrder, SampleType, Text, Vec2};
+use half::f16;
 use rayon::prelude::*;
 use std::fs::File;
 use std::io::{self, BufReader};
@@ -20,6 +21,7 @@ const BLOCKS_PER_THREAD: usize = 8;
 pub struct Channel<'a> {
     name: String,
     values: Values<'a>,
+    is_half: bool,
 }
 
 enum Values<'a> {
@@ -29,15 +31,26 @@ enum Values<'a> {
         stride: usize,
     },
     Integers(&'a [u32]),
+    /// A function of the pixel's index.
+    Computed(Box<dyn Fn(usize) -> f32 + Sync + 'a>),
 }
 
 impl<'a> Channel<'a> {
     pub fn floats(name: &str, values: &'a [f32]) -> Self {
-        Self { name: name.into(), values: Values::Floats { values, stride: 1 } }
+        Self { name: name.into(), values: Values::Floats { values, stride: 1 }, is_half: false }
     }
 
     pub fn integers(name: &str, values: &'a [u32]) -> Self {
-        Self { name: name.into(), values: Values::Integers(values) }
+        Self { name: name.into(), values: Values::Integers(values), is_half: false }
+    }
+
+    pub fn computed(name: &str, value_at: impl Fn(usize) -> f32 + Sync + 'a) -> Self {
+        Self { name: name.into(), values: Values::Computed(Box::new(value_at)), is_half: false }
+    }
+
+    /// Stores a channel of floats as half floats. Values beyond their range become the largest that is finite.
+    pub fn into_half(self) -> Self {
+        Self { is_half: true, ..self }
     }
 
     /// Returns the three channels of a layer. The main layer's name is empty.
@@ -46,12 +59,14 @@ impl<'a> Channel<'a> {
         [0, 1, 2].map(|component| Self {
             name: format!("{layer}{dot}{}", names[component]),
             values: Values::Floats { values: &pixels.as_flattened()[component..], stride: 3 },
+            is_half: false,
         })
     }
 
     fn description(&self) -> ChannelDescription {
         let sample_type = match self.values {
-            Values::Floats { .. } => SampleType::F32,
+            Values::Floats { .. } if self.is_half => SampleType::F16,
+            Values::Floats { .. } | Values::Computed(_) => SampleType::F32,
             Values::Integers(_) => SampleType::U32,
         };
         ChannelDescription::named(self.name.as_str(), sample_type)
@@ -68,13 +83,38 @@ pub struct Crop<'a> {
     pub attribute_text: &'a [u8],
 }
 
+/// A text attribute of a file's header.
+pub struct Attribute {
+    /// In ASCII.
+    pub name: String,
+    pub text: String,
+}
+
+fn to_finite_half(value: f32) -> f16 {
+    f16::from_f32(value.clamp(f16::MIN.to_f32(), f16::MAX.to_f32()))
+}
+
+pub fn write(channels: Vec<Channel>, size: [u32; 2], crop: Option<Crop>, out: &mut dyn Sink) -> io::Result<()> {
+    write_with_attributes(channels, size, crop, &[], out)
+}
+
 /// Writes scan lines instead of tiles, since every engine reads those. It takes a few blocks at a time, to avoid a second
 /// copy of the image.
-pub fn write(mut channels: Vec<Channel>, size: [u32; 2], crop: Option<Crop>, out: &mut dyn Sink) -> io::Result<()> {
+pub fn write_with_attributes(
+    mut channels: Vec<Channel>,
+    size: [u32; 2],
+    crop: Option<Crop>,
+    attributes: &[Attribute],
+    out: &mut dyn Sink,
+) -> io::Result<()> {
     let [width, height] = size.map(|side| side as usize);
     channels.sort_by(|a, b| a.name.cmp(&b.name));
     let mut header = Header::new("".into(), (width, height), channels.iter().map(Channel::description).collect());
     header.own_attributes.layer_name = None;
+    for Attribute { name, text } in attributes {
+        let text = AttributeValue::Text(Text::from_slice_unchecked(text.as_bytes()));
+        header.own_attributes.other.insert(name.as_str().into(), text);
+    }
     if let Some(crop) = crop {
         let [x, y] = crop.position;
         let [full_width, full_height] = crop.full_size.map(|side| side as usize);
@@ -88,9 +128,14 @@ pub fn write(mut channels: Vec<Channel>, size: [u32; 2], crop: Option<Crop>, out
     let fill_line = |line: LineRefMut| {
         let Vec2(x, y) = line.location.position;
         let offset = y * width + x;
-        let written = match channels[line.location.channel].values {
+        let channel = &channels[line.location.channel];
+        let written = match &channel.values {
+            Values::Floats { values, stride } if channel.is_half => {
+                line.write_samples(|x| to_finite_half(values[(offset + x) * stride]))
+            }
             Values::Floats { values, stride } => line.write_samples(|x| values[(offset + x) * stride]),
             Values::Integers(values) => line.write_samples(|x| values[offset + x]),
+            Values::Computed(value_at) => line.write_samples(|x| value_at(offset + x)),
         };
         written.expect("a line has room for its own samples");
     };

@@ -1,8 +1,10 @@
-//! Writes pictures: tone-mapped ones as PNG, JPEG or TGA, and linear ones as EXR, PFM or Radiance HDR.
+//! Writes pictures: tone-mapped ones as PNG, TIFF, JPEG or TGA, and linear ones as EXR, PFM or Radiance HDR.
 //!
 //! All pixels are row-major from the top left.
 
+pub mod cryptomatte;
 pub mod exr;
+mod tiff;
 
 use image::codecs::hdr::HdrEncoder;
 use image::codecs::jpeg::JpegEncoder;
@@ -21,10 +23,11 @@ pub enum Format {
     Pfm,
 }
 
-/// A format for 8-bit sRGB.
+/// A format for tone-mapped sRGB.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum DisplayFormat {
     Png,
+    Tiff,
     Jpeg,
     Tga,
 }
@@ -40,16 +43,33 @@ impl Format {
     pub fn of(path: &Path) -> Result<Self, &'static str> {
         match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
             Some("png") => Ok(Self::Display(DisplayFormat::Png)),
+            Some("tif" | "tiff") => Ok(Self::Display(DisplayFormat::Tiff)),
             Some("jpg" | "jpeg") => Ok(Self::Display(DisplayFormat::Jpeg)),
             Some("tga") => Ok(Self::Display(DisplayFormat::Tga)),
             Some("exr") => Ok(Self::Exr),
             Some("pfm") => Ok(Self::Pfm),
-            _ => Err("expected a name that ends in .png, .jpg, .tga, .exr or .pfm"),
+            _ => Err("expected a name that ends in .png, .jpg, .tga, .tif, .exr or .pfm"),
         }
     }
 
     pub fn is_linear(self) -> bool {
         !matches!(self, Self::Display(_))
+    }
+
+    /// The bits per channel to write: those that were asked for, if the format has them, or else its default.
+    pub fn bits(self, requested: Option<u32>) -> Result<u32, String> {
+        let supported: &[u32] = match self {
+            Self::Display(DisplayFormat::Png | DisplayFormat::Tiff) => &[8, 16],
+            Self::Display(DisplayFormat::Jpeg | DisplayFormat::Tga) => &[8],
+            Self::Exr => &[32, 16],
+            Self::Pfm => &[32],
+        };
+        let bits = requested.unwrap_or(supported[0]);
+        if supported.contains(&bits) {
+            return Ok(bits);
+        }
+        let choices = Vec::from_iter(supported.iter().map(u32::to_string)).join(" or ");
+        Err(format!("this format has {choices} bits per channel, not {bits}"))
     }
 
     pub fn has_alpha(self) -> bool {
@@ -92,12 +112,32 @@ pub fn write_bytes(
     };
     let written = match format {
         DisplayFormat::Png => image::write_buffer_with_format(&mut out, bytes, width, height, color, ImageFormat::Png),
+        DisplayFormat::Tiff => return tiff::write_8_bit(bytes, [width, height], channels, out),
         DisplayFormat::Tga => image::write_buffer_with_format(&mut out, bytes, width, height, color, ImageFormat::Tga),
         DisplayFormat::Jpeg => {
             JpegEncoder::new_with_quality(out, JPEG_QUALITY).encode(bytes, width, height, color.into())
         }
     };
     written.map_err(|error| io::Error::other(error.to_string()))
+}
+
+/// Writes interleaved 16-bit channels, as a TIFF or else a PNG.
+pub fn write_16_bit(
+    codes: &[u16],
+    [width, height]: [u32; 2],
+    channels: Channels,
+    format: DisplayFormat,
+    mut out: &mut dyn Sink,
+) -> io::Result<()> {
+    if format == DisplayFormat::Tiff {
+        return tiff::write_16_bit(codes, [width, height], channels, out);
+    }
+    let color = match channels {
+        Channels::Rgb => ColorType::Rgb16,
+        Channels::Rgba => ColorType::Rgba16,
+    };
+    image::write_buffer_with_format(&mut out, bytemuck::cast_slice(codes), width, height, color, ImageFormat::Png)
+        .map_err(|error| io::Error::other(error.to_string()))
 }
 
 pub fn write_pfm(pixels: &[[f32; 3]], [width, height]: [u32; 2], out: &mut dyn Sink) -> io::Result<()> {

@@ -1,11 +1,26 @@
 //! The scene format's lights and skies.
 
 use super::described::{Fields, ReadField, Variants, parse_enum, parse_params, read_param};
-use serde::de::MapAccess;
+use serde::de::{Error, MapAccess};
 use serde::{Deserialize, Deserializer};
 use std::sync::LazyLock;
 use tandem_world::description::light::BEAM_PARAMS;
-use tandem_world::description::{Kind, LightDesc, LightKind, ParamSet, SkyDesc, SkyKind};
+use tandem_world::description::{Kind, LightDesc, LightGroup, LightKind, ParamSet, SkyDesc, SkyKind};
+
+/// The field of lights, skies and materials that names their group.
+pub const LIGHT_GROUP: &str = "light_group";
+
+pub struct LightGroupName(pub LightGroup);
+
+impl<'de> Deserialize<'de> for LightGroupName {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        LightGroup::new(&String::deserialize(deserializer)?).map(Self).map_err(Error::custom)
+    }
+}
+
+pub fn read_light_group<'de, A: MapAccess<'de>>(map: &mut A) -> Result<Option<LightGroup>, A::Error> {
+    Ok(map.next_value::<Option<LightGroupName>>()?.map(|name| name.0))
+}
 
 /// A light whose profiles are file names.
 pub struct Light(pub LightDesc<String>);
@@ -16,7 +31,7 @@ static LIGHTS: LazyLock<Variants> = LazyLock::new(|| {
         LightKind::Point => Fields::of(kind).optional(&["ies"]),
         _ => Fields::of(kind),
     };
-    LightKind::ALL.iter().map(fields).collect()
+    LightKind::ALL.iter().map(|kind| fields(kind).optional(&[LIGHT_GROUP])).collect()
 });
 
 impl<'de> Deserialize<'de> for Light {
@@ -30,6 +45,7 @@ impl<'de> ReadField<'de> for Light {
         let Self(desc) = self;
         match name {
             "profile" => desc.profile = map.next_value()?,
+            LIGHT_GROUP => desc.light_group = read_light_group(map)?,
             "ies" => desc.ies = map.next_value()?,
             "beams" => desc.beams = map.next_value::<Vec<Beam>>()?.into_iter().map(|Beam(params)| params).collect(),
             _ => read_param(desc.kind.params(), name, map, &mut desc.params)?,
@@ -51,6 +67,7 @@ pub struct Sky {
     pub desc: SkyDesc,
     /// An `Image`'s one file, or a `Cube`'s faces.
     pub files: Vec<String>,
+    pub light_group: Option<LightGroup>,
 }
 
 static SKIES: LazyLock<Variants> = LazyLock::new(|| {
@@ -59,12 +76,13 @@ static SKIES: LazyLock<Variants> = LazyLock::new(|| {
         SkyKind::Cube => Fields::of(kind).required(&["files"]),
         _ => Fields::of(kind),
     };
-    SkyKind::ALL.iter().map(fields).collect()
+    SkyKind::ALL.iter().map(|kind| fields(kind).optional(&[LIGHT_GROUP])).collect()
 });
 
 impl<'de> Deserialize<'de> for Sky {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let start = |variant: usize| Self { desc: SkyDesc::new(SkyKind::ALL[variant]), files: Vec::new() };
+        let start =
+            |variant: usize| Self { desc: SkyDesc::new(SkyKind::ALL[variant]), files: Vec::new(), light_group: None };
         parse_enum(deserializer, "Sky", &SKIES, start)
     }
 }
@@ -73,6 +91,7 @@ impl<'de> ReadField<'de> for Sky {
     fn read_field<A: MapAccess<'de>>(&mut self, name: &str, map: &mut A) -> Result<(), A::Error> {
         match name {
             "file" => self.files = vec![map.next_value()?],
+            LIGHT_GROUP => self.light_group = read_light_group(map)?,
             "files" => self.files = map.next_value()?,
             _ => read_param(self.desc.kind.params(), name, map, &mut self.desc.params)?,
         }

@@ -1,6 +1,7 @@
 //! The scene format's materials. A field that ends in `texture` names an entry of the scene's `textures`, or else a file.
 
 use super::described::{Fields, ReadField, Variants, parse_enum, read_value};
+use super::lights::{LIGHT_GROUP, read_light_group};
 use serde::de::{Error, MapAccess};
 use serde::{Deserialize, Deserializer};
 use std::sync::LazyLock;
@@ -20,7 +21,8 @@ pub struct Material {
 
 fn value_fields(name: &'static str, kind: MaterialKind) -> Fields {
     let params = Vec::from_iter(kind.slots().filter(|slot| slot.has_field).map(|slot| slot.param));
-    Fields::new(name, &params)
+    let can_emit = kind.slots().any(|slot| slot.input == Input::Emission);
+    Fields::new(name, &params).optional(if can_emit { &[LIGHT_GROUP] } else { &[] })
 }
 
 /// One for each kind of material, and then [`ADJUSTED`].
@@ -51,6 +53,10 @@ impl<'de> ReadField<'de> for Material {
     fn read_field<A: MapAccess<'de>>(&mut self, name: &str, map: &mut A) -> Result<(), A::Error> {
         if name == "name" {
             self.metal = map.next_value()?;
+            return Ok(());
+        }
+        if name == LIGHT_GROUP {
+            self.desc.light_group = read_light_group(map)?;
             return Ok(());
         }
         let slot = self.desc.kind.slots().find(|slot| slot.param.name == name || slot.texture_field == Some(name));

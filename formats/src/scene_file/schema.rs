@@ -2,6 +2,7 @@
 
 use super::Located;
 use super::animation::*;
+use super::lights::LightGroupName;
 use super::numbers::*;
 use super::settings::{Film, Render};
 use super::shapes::{RuleText, Scatter, Shape};
@@ -150,6 +151,7 @@ pub struct Part {
     lightmap_scale: Option<LightmapScale>,
     pub material: Option<String>,
     pub intensity: Option<Color>,
+    pub light_group: Option<LightGroupName>,
 }
 
 fn ray_visibility(switches: [Option<bool>; 3]) -> RayVisibility {

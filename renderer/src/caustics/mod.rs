@@ -131,7 +131,6 @@ impl MapRequest<'_> {
     fn may_have_caustics(&self) -> bool {
         let Self { snapshot, frame, .. } = self;
         frame.mode == Mode::Paths
-            && frame.max_bounces + frame.glass_bounces > 1
             && !frame.has(Frame::NO_PHOTONS)
             && !snapshot.lights.all.is_empty()
             && snapshot.materials.iter().any(Material::may_cast_caustics)
@@ -159,6 +158,10 @@ impl Caustics {
     /// The photon map for `sample`, and the end of the samples that share it.
     pub fn map_for(&mut self, context: &HostContext, request: &MapRequest, sample: u32) -> (PhotonData, u32) {
         let MapRequest { snapshot, frame, budget, .. } = *request;
+        // The jobs for a picture's emitted and direct light alternate with those for all of it, whose map must stay.
+        if frame.max_bounces + frame.glass_bounces <= 1 {
+            return (PhotonData::default(), u32::MAX);
+        }
         if !request.may_have_caustics() {
             self.plan = None;
             self.forget_map();

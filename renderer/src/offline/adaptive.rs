@@ -16,6 +16,10 @@ const LUMINANCE_FLOOR: f32 = 0.01;
 impl OfflineRender {
     /// Adds the last batch to the running moments, and updates the list of unconverged tiles.
     pub(super) fn update_convergence(&mut self) -> Result<(), Error> {
+        self.sync_light_passes();
+        for pass in self.light_passes().filter(|pass| pass.post_settings.needs_moments()) {
+            pass.update_convergence()?;
+        }
         let inputs = self.image.post_inputs(&self.post_settings);
         self.pipeline.update_moments(&inputs)?;
         self.pipeline.run_passes(Duration::MAX)?;

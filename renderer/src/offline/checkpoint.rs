@@ -47,6 +47,7 @@ impl RenderOutput {
             depth: read_array(reader, pixels)?,
             display: read_array(reader, pixels)?,
             ids: read_array(reader, pixels)?,
+            ..Self::default()
         })
     }
 }
@@ -58,7 +59,8 @@ impl OfflineRender {
         write_array(writer, &[self.image.samples, active_tiles.is_some().into()])?;
         write_array(writer, active_tiles.unwrap_or_default())?;
         let film = self.pipeline.host_film();
-        for buffer in [&film.radiance, &film.gbuffer, &film.depth] {
+        let gbuffer = (!self.borrows_gbuffer).then_some(&film.gbuffer);
+        for buffer in [Some(&film.radiance), gbuffer, Some(&film.depth)].into_iter().flatten() {
             write_array(writer, &buffer.samples)?;
             write_array(writer, buffer.sums().as_flattened())?;
         }
@@ -68,6 +70,12 @@ impl OfflineRender {
                     write_array(writer, film.plane(moments, plane))?;
                 }
             }
+        }
+        for pass in &self.passes.light {
+            pass.render.save(writer)?;
+        }
+        if !self.compositing.mattes.is_empty() {
+            self.passes.coverage.save(writer)?;
         }
         Ok(())
     }
@@ -85,7 +93,8 @@ impl OfflineRender {
         self.image.samples = samples;
         self.image.active_tiles = (has_active_tiles != 0).then(|| active_tiles.into());
         let film = self.pipeline.host_film_mut();
-        for buffer in [&mut film.radiance, &mut film.gbuffer, &mut film.depth] {
+        let gbuffer = (!self.borrows_gbuffer).then_some(&mut film.gbuffer);
+        for buffer in [Some(&mut film.radiance), gbuffer, Some(&mut film.depth)].into_iter().flatten() {
             read_array_into(reader, &mut buffer.samples)?;
             read_array_into(reader, buffer.sums_mut().as_flattened_mut())?;
         }
@@ -97,6 +106,12 @@ impl OfflineRender {
                     read_array_into(reader, self.pipeline.host_film_mut().plane_mut(moments, plane))?;
                 }
             }
+        }
+        for pass in &mut self.passes.light {
+            pass.render.restore(reader)?;
+        }
+        if !self.compositing.mattes.is_empty() {
+            self.passes.coverage.restore(reader)?;
         }
         Ok(())
     }

@@ -27,7 +27,7 @@ impl OfflineRender {
     /// Lets later batches go to a film on the first GPU. Every batch must then cover the whole image from sample 0 on,
     /// and [`Self::leave_device`] must come before anything that reads the film.
     pub fn allow_device_film(&mut self) {
-        if self.device_film_use == DeviceFilmUse::Never {
+        if self.device_film_use == DeviceFilmUse::Never && !self.compositing.has_passes() {
             self.device_film_use = DeviceFilmUse::IfThereIsRoom;
         }
     }
@@ -71,6 +71,8 @@ impl OfflineRender {
         if !self.pipeline.is_on_device() {
             return Ok(FilmFate::Kept);
         }
+        // Only the host can say what auto-exposure has metered.
+        let needs_host = needs_host || (self.compositing.tone_maps_later && self.post_settings.auto_exposure);
         let result = if self.post_settings.needs_passes() && !needs_host {
             self.try_post_process(None).map(|output| self.image.output = output)
         } else {

@@ -22,6 +22,8 @@ impl OfflineSession {
         let time = state.shot.next_time?;
         let is_possible =
             self.shutter_duration() == 0.0 && self.bands().count() == 1 && self.options().time_limit.is_none();
+        // Light groups have guiding fields and photon maps of their own.
+        let is_possible = is_possible && self.render.compositing.light_groups.is_empty();
         let is_wanted = self.committer.has_gpu && self.prepared.is_none() && self.device_error().is_none();
         (is_wanted && is_possible).then_some(Shot { number: state.shot.number + 1, time, next_time: None })
     }

@@ -1,12 +1,14 @@
 //! The finished buffers of an offline render, and the post-processing that fills them.
 
-use super::OfflineRender;
+use super::light_passes::normalize;
+use super::{OfflineRender, PassImages};
 use crate::error::Error;
 use crate::film::AovSet;
 use crate::post::Oidn;
 use std::ops::Range;
 use std::time::Duration;
 use tandem_kernels::post::GBuffer;
+use tandem_tiles::ToneData;
 
 /// The buffers that an offline render is to produce.
 #[derive(Clone, Copy, Debug, Default)]
@@ -29,6 +31,10 @@ pub struct RenderOutput {
     pub depth: Vec<f32>,
     /// Node index plus one, or 0 for none.
     pub ids: Vec<u32>,
+    pub passes: PassImages,
+    /// How `radiance` is tone mapped. It includes auto-exposure if the render
+    /// [asked for that](super::Compositing::tone_maps_later).
+    pub tone: ToneData,
 }
 
 impl RenderOutput {
@@ -43,6 +49,8 @@ impl RenderOutput {
             )+};
         }
         each!(radiance, display, alpha, albedo, normal, depth, ids);
+        self.passes.append(&other.passes, pixels, total);
+        self.tone = other.tone.clone();
     }
 }
 
@@ -52,7 +60,18 @@ impl OfflineRender {
         if let Some(output) = self.image.output.take() {
             return Ok(output);
         }
-        Ok(self.try_post_process(denoiser)?.expect("a film on the host cannot be lost"))
+        // The light passes come first, since each frees its memory.
+        let mut light = self.post_process_light_passes(denoiser)?;
+        let mut output = self.try_post_process(denoiser)?.expect("a film on the host cannot be lost");
+        if self.post_settings.auto_exposure {
+            output.tone.exposure += self.pipeline.metered_stops();
+        }
+        let (groups, components) = light.split_at_mut(self.compositing.light_groups.len());
+        for set in [groups, components].into_iter().filter(|set| !set.is_empty()) {
+            normalize(set, &output.radiance);
+        }
+        output.passes = PassImages { light, mattes: self.passes.coverage.ranks() };
+        Ok(output)
     }
 
     /// `None` if the film is on a GPU, and that is lost.
@@ -60,7 +79,7 @@ impl OfflineRender {
         let Outputs { display, aovs } = self.outputs;
         let tiles = 0..self.image.frame.tile_count();
         let pixels = self.image.frame.pixel_count();
-        let mut output = RenderOutput::default();
+        let mut output = RenderOutput { tone: self.post_settings.tone.clone(), ..RenderOutput::default() };
         if aovs.depth {
             let depth = &self.pipeline.host_film().depth;
             output.depth = vec![f32::INFINITY; pixels];

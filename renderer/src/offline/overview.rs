@@ -13,9 +13,9 @@ use tandem_tiles::{Snapshot, StopToken};
 const DOWNSCALE: u32 = 1 << BAND_BLOOM_LEVELS;
 const SAMPLES: u32 = 64;
 
-/// The low-resolution image with bloom applied. Empty if bloom is off.
+/// The low-resolution image with bloom applied, and then each of its light passes. Empty if bloom is off.
 #[derive(Default)]
-pub struct Overview(Vec<[f32; 3]>);
+pub struct Overview(Vec<Vec<[f32; 3]>>);
 
 impl OfflineRender {
     /// Renders the overview, then configures this render for the bands, with exposure fixed at what the overview
@@ -42,7 +42,8 @@ impl OfflineRender {
                 &StopToken::default(),
             )?;
         }
-        let low_res = self.post_process(None)?.radiance;
+        let output = self.post_process(None)?;
+        let low_res = [output.radiance].into_iter().chain(output.passes.light).collect();
         let mut band_settings = PostSettings { auto_exposure: false, ..post_settings.clone() };
         band_settings.tone.exposure += self.pipeline.metered_stops();
         self.configure(band_settings, outputs)?;
@@ -52,9 +53,10 @@ impl OfflineRender {
     /// Supplies the coarse bloom for the band that starts at `first_row` of the full image. Valid until the next
     /// restart.
     pub fn set_wide_bloom(&mut self, Overview(low_res): &Overview, first_row: u32) -> Result<(), Error> {
-        if !low_res.is_empty() {
-            let size = self.image.frame.size().map(|side| side.div_ceil(DOWNSCALE));
-            self.pipeline.set_wide_bloom(size, &low_res[(first_row / DOWNSCALE * size[0]) as usize..])?;
+        let size = self.image.frame.size().map(|side| side.div_ceil(DOWNSCALE));
+        let of_passes = self.passes.light.iter_mut().map(|pass| &mut pass.render.pipeline);
+        for (pipeline, image) in [&mut self.pipeline].into_iter().chain(of_passes).zip(low_res) {
+            pipeline.set_wide_bloom(size, &image[(first_row / DOWNSCALE * size[0]) as usize..])?;
         }
         Ok(())
     }

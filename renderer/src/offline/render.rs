@@ -1,6 +1,8 @@
 //! Accumulates the samples of one offline image, or of one band of it.
 
+use super::compositing::{Compositing, PassFilms};
 use super::device_film::{BACKUP_INTERVAL, DeviceFilmUse};
+use super::mattes::{Coverage, RaySchedule};
 use super::{Outputs, RenderOutput};
 use crate::device::stats::DeviceStats;
 use crate::device::{Devices, MAX_BATCH_SAMPLES};
@@ -9,11 +11,12 @@ use crate::film::{AovSet, HostFilm};
 use crate::pipeline::{self, CacheUpdate, FilmLayout, FilmLocation, Pipeline, TracePasses};
 use crate::post::{HistoryPolicy, PostInputs, PostSettings};
 use crate::setup::{self, ChangeTracker};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 use tandem_kernels::camera::Camera;
 use tandem_kernels::frame::{Frame, Mode};
 use tandem_tiles::{Job, Snapshot, StopToken, TexelData};
+use tandem_world::LightGroupSnapshot;
 
 /// Max samples per batch with outlier rejection, so that a single outlier still stands out.
 const MAX_OUTLIER_BATCH: u32 = 8;
@@ -30,6 +33,15 @@ pub struct OfflineRender {
     pub(super) device_film_use: DeviceFilmUse,
     pub(crate) backup_interval: Duration,
     pub(super) last_backup: Instant,
+    /// It applies from the next restart on.
+    pub compositing: Compositing,
+    pub(super) passes: PassFilms,
+    pub(super) matte_rays: RaySchedule,
+    /// The latest snapshot, and its version for each light group.
+    pub(super) light_group_snapshots: (Weak<Snapshot>, Vec<LightGroupSnapshot>),
+    pub(super) light_group_training_rays: u64,
+    /// Set for a light pass that traces no G-buffer, and so stores none.
+    pub(super) borrows_gbuffer: bool,
 }
 
 /// What the film holds so far.
@@ -82,7 +94,7 @@ impl OfflineRender {
         Ok(render)
     }
 
-    fn with_pipeline(pipeline: Pipeline, frame: Frame) -> Self {
+    pub(super) fn with_pipeline(pipeline: Pipeline, frame: Frame) -> Self {
         Self {
             pipeline,
             post_settings: PostSettings::default(),
@@ -92,6 +104,12 @@ impl OfflineRender {
             device_film_use: DeviceFilmUse::Never,
             backup_interval: BACKUP_INTERVAL,
             last_backup: Instant::now(),
+            compositing: Compositing::default(),
+            passes: PassFilms::default(),
+            matte_rays: RaySchedule::default(),
+            light_group_snapshots: Default::default(),
+            light_group_training_rays: 0,
+            borrows_gbuffer: false,
         }
     }
 
@@ -101,6 +119,8 @@ impl OfflineRender {
         Self {
             post_settings: self.post_settings.clone(),
             outputs: self.outputs,
+            compositing: self.compositing.clone(),
+            passes: std::mem::take(&mut self.passes),
             image: std::mem::replace(&mut self.image, Accumulation::new(frame)),
             ..Self::with_pipeline(self.pipeline.detach_film(spare_film), frame)
         }
@@ -122,6 +142,8 @@ impl OfflineRender {
             location: FilmLocation::Host,
         };
         self.image = Accumulation::new(frame);
+        self.passes.coverage = Coverage::new(frame.size(), self.compositing.mattes.len());
+        self.restart_light_passes(frame)?;
         self.pipeline.clear_irradiance_cache();
         self.pipeline.clear_photon_map();
         self.pipeline.restart(&frame, layout, HistoryPolicy::Discard)
@@ -160,7 +182,7 @@ impl OfflineRender {
 
     /// Rays traced for path guiding and photon maps since creation. They are not in any device's stats.
     pub fn training_rays(&self) -> u64 {
-        self.pipeline.training_rays()
+        self.pipeline.training_rays() + self.light_group_training_rays
     }
 
     fn frame_for_tracing(&self, snapshot: &Arc<Snapshot>, camera: Camera) -> Frame {
@@ -205,14 +227,18 @@ impl OfflineRender {
         expected_samples: u32,
         is_stopped: impl Fn() -> bool + Sync,
     ) {
-        if !self.pipeline.has_planned_guiding() {
-            self.pipeline.plan_guiding(
-                snapshot,
-                &self.frame_for_tracing(snapshot, camera),
-                &TexelData::default(),
-                expected_samples,
-            );
-            self.pipeline.train_guiding(snapshot, is_stopped);
+        let train = |pipeline: &mut Pipeline, job: &Job| {
+            if !pipeline.has_planned_guiding() {
+                pipeline.plan_guiding(&job.snapshot, &job.frame, &TexelData::default(), expected_samples);
+                pipeline.train_guiding(&job.snapshot, &is_stopped);
+            }
+        };
+        let job = Job::new(snapshot, self.frame_for_tracing(snapshot, camera), &StopToken::default());
+        if self.compositing.light_groups.is_empty() {
+            train(&mut self.pipeline, &job);
+        }
+        for group in 0..self.compositing.light_groups.len() {
+            self.with_light_group(group, &job, train);
         }
     }
 
@@ -281,9 +307,15 @@ impl OfflineRender {
             let change = self.change_tracker.update(snapshot);
             passes.cache_update = Some(CacheUpdate { change, expected_samples: count.max(MIN_EXPECTED_SAMPLES) });
         }
-        let is_complete = self.pipeline.trace(&job, passes)?.is_complete;
+        let is_complete = if self.passes.light.is_empty() {
+            self.pipeline.trace(&job, passes)?.is_complete
+        } else {
+            self.trace_with_light_passes(&job, passes)?
+        };
         if is_complete {
-            image.samples += count;
+            self.image.samples += count;
+            let context = self.pipeline.host_context();
+            self.passes.coverage.add_samples(context, &job, &self.compositing.mattes, self.matte_rays);
         }
         Ok(is_complete)
     }

@@ -2,9 +2,13 @@
 
 use super::batches::BatchKind;
 use super::device_film::FilmFate;
+use super::mattes::RaySchedule;
 use super::overview::Overview;
 use super::shutter::Shutter;
-use super::{Bands, CheckpointPosition, CheckpointWriter, OfflineRender, Outputs, RenderOutput, UnfinishedImage};
+use super::{
+    Bands, CheckpointPosition, CheckpointWriter, Compositing, OfflineRender, Outputs, PassImages, RenderOutput,
+    UnfinishedImage,
+};
 use crate::caustics::PhotonBudget;
 use crate::device::stats::{self, DeviceStats};
 use crate::device::{Committer, Devices};
@@ -29,6 +33,7 @@ pub struct OfflineOptions {
     pub settings: Settings,
     pub seed: u64,
     pub outputs: Outputs,
+    pub compositing: Compositing,
     /// The tracing time of each image.
     pub time_limit: Option<Duration>,
     /// Samples per pixel in each batch. The default suits the devices.
@@ -134,6 +139,7 @@ impl OfflineSession {
             denoiser.prefer_gpu(ordinal);
         }
         let mut render = OfflineRender::new(devices, &committer.commit(world), Frame { width: 1, height: 1, ..frame })?;
+        render.compositing = options.compositing.clone();
         render.configure(post_settings.clone(), options.outputs)?;
 
         let shutter_duration = if world.duration() > 0.0 { settings.shutter() } else { 0.0 };
@@ -144,8 +150,10 @@ impl OfflineSession {
             render.pipeline.build_photon_maps_ahead(settings.offline_spp());
         }
         let may_stop_early = options.time_limit.is_some() || settings.noise.is_some();
+        render.matte_rays =
+            RaySchedule::new(settings.offline_spp(), settings.denoise(), shutter_duration > 0.0, may_stop_early);
         Ok(Self {
-            bands: Bands::new(&frame, &post_settings, options.outputs.aovs),
+            bands: Bands::new(&frame, &post_settings, options.outputs.aovs, &options.compositing),
             shutter: Shutter::new(shutter_duration, settings.offline_spp(), may_stop_early),
             options,
             post_settings,
@@ -190,7 +198,7 @@ impl OfflineSession {
 
     /// Approximate peak memory use, apart from the scene.
     pub fn peak_bytes(&self) -> u64 {
-        self.bands.peak_bytes(&self.frame, &self.post_settings, self.options.outputs)
+        self.bands.peak_bytes(&self.frame, &self.post_settings, self.options.outputs, &self.options.compositing)
     }
 
     /// Time spent on commits that did not overlap tracing, and on the first upload.
@@ -216,8 +224,15 @@ impl OfflineSession {
         self.device_error.as_ref()
     }
 
-    pub(super) fn commit_at(&self, world: &mut World, time: f64) -> (Arc<Snapshot>, Frame) {
-        commit_at(world, &self.committer, self.frame, time)
+    /// Also commits the light groups, so with those only the latest result may be traced.
+    pub(super) fn commit_at(&mut self, world: &mut World, time: f64) -> (Arc<Snapshot>, Frame) {
+        let (snapshot, frame) = commit_at(world, &self.committer, self.frame, time);
+        let groups = &self.options.compositing.light_groups;
+        let latest = &mut self.render.light_group_snapshots;
+        if !groups.is_empty() && latest.0.as_ptr() != Arc::as_ptr(&snapshot) {
+            *latest = (Arc::downgrade(&snapshot), self.committer.pool.install(|| world.commit_light_groups(groups)));
+        }
+        (snapshot, frame)
     }
 
     pub(super) fn new_state(&self, shot: Shot) -> ImageState {
@@ -279,7 +294,12 @@ impl OfflineSession {
         state.finished_bands = RenderOutput::restore(arrays, self.frame.pixel_count())?;
         self.start_band(state).map_err(io::Error::other)?;
         self.render.restore(arrays)?;
-        self.render.detect_noise_free_direct(&self.commit_at(world, state.shot.time).0);
+        if self.options.compositing.has_passes() {
+            state.finished_bands.passes =
+                PassImages::restore(arrays, &self.options.compositing, self.frame.pixel_count())?;
+        }
+        let (snapshot, _) = self.commit_at(world, state.shot.time);
+        self.render.detect_noise_free_direct(&snapshot);
         Ok(self.render.samples())
     }
 
@@ -398,7 +418,11 @@ impl OfflineSession {
     fn write_checkpoint(&self, state: &ImageState, checkpoint: &mut dyn CheckpointWriter) {
         checkpoint.write(state.position, &|writer| {
             state.finished_bands.save(writer)?;
-            self.render.save(writer)
+            self.render.save(writer)?;
+            if self.options.compositing.has_passes() {
+                state.finished_bands.passes.save(writer)?;
+            }
+            Ok(())
         });
     }
 

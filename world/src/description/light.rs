@@ -1,5 +1,6 @@
 //! Lights that are not geometry: points, spots, suns, rectangles and discs.
 
+use super::LightGroup;
 use super::param::{Kind, Param, ParamSet, Range, Value};
 use crate::blackbody;
 use crate::math::{Rgb, unit_direction};
@@ -111,6 +112,7 @@ pub struct LightDesc<T = u32> {
     pub profile: Option<T>,
     /// A point's or a spot's photometric profile, as an equirectangular image.
     pub ies: Option<T>,
+    pub light_group: Option<LightGroup>,
 }
 
 /// One cone of a spot, with all defaults applied.
@@ -124,7 +126,7 @@ pub struct Beam {
 
 impl<T> LightDesc<T> {
     pub fn new(kind: LightKind) -> Self {
-        Self { kind, params: ParamSet::default(), beams: Vec::new(), profile: None, ies: None }
+        Self { kind, params: ParamSet::default(), beams: Vec::new(), profile: None, ies: None, light_group: None }
     }
 
     pub fn point(position: impl Into<Value>, intensity: impl Into<Value>) -> Self {
@@ -152,7 +154,14 @@ impl<T> LightDesc<T> {
 
     /// The same light, with other references to its textures.
     pub fn with_textures<U>(self, profile: Option<U>, ies: Option<U>) -> LightDesc<U> {
-        LightDesc { kind: self.kind, params: self.params, beams: self.beams, profile, ies }
+        LightDesc {
+            kind: self.kind,
+            params: self.params,
+            beams: self.beams,
+            profile,
+            ies,
+            light_group: self.light_group,
+        }
     }
 
     /// The way that it is aimed, if it is. It is not normalised.

@@ -5,6 +5,7 @@
 //! or show them. Only the commit turns a description into the records that kernels read.
 
 pub mod light;
+mod light_group;
 pub mod material;
 mod metal;
 mod param;
@@ -12,6 +13,7 @@ pub mod shape;
 pub mod sky;
 
 pub use light::{LightDesc, LightKind};
+pub use light_group::LightGroup;
 pub use material::{Input, MaterialDesc, MaterialKind, Slot, TextureBinding, TextureKind, Wrap};
 pub use metal::NamedMetal;
 pub use param::{Desc, Kind, Param, ParamSet, ParamType, Range, Value};

@@ -9,6 +9,7 @@ pub mod glyphs;
 mod grid_sequences;
 mod in_view;
 mod instancers;
+mod matte_names;
 mod measure;
 mod memory;
 pub mod outline;
@@ -16,9 +17,10 @@ mod own_light;
 mod procedural;
 mod tangents;
 
-pub use commit::{BvhCache, BvhUpgrade, InstanceOwner, light_bounds, light_power};
+pub use commit::{BvhCache, BvhUpgrade, InstanceOwner, LightGroupSnapshot, light_bounds, light_power};
 pub use edit::{EditError, NodeShape, Playback};
 pub use grid_sequences::GridSequence;
+pub use matte_names::MatteNames;
 pub use measure::Summary;
 pub use own_light::Illumination;
 
@@ -26,7 +28,7 @@ use crate::Affine;
 use crate::animation::NodeAnimation;
 use crate::animation::camera::CameraPath;
 use crate::arena::{Arena, Handle};
-use crate::description::{LightDesc, MaterialDesc, SkyDesc};
+use crate::description::{LightDesc, LightGroup, MaterialDesc, SkyDesc};
 use crate::geometry::text::GlyphKey;
 use crate::geometry::{DEFAULT_MATERIAL, Mesh, tessellate};
 use crate::graph::{OWN_MATERIALS, Renderable, SceneGraph};
@@ -76,6 +78,7 @@ pub struct World {
     has_mipmaps: bool,
     pub scene_lights: Arena<SceneLight>,
     sky: SkyDesc,
+    pub sky_light_group: Option<LightGroup>,
     /// The sky's equirectangular environment map, unless it is uniform.
     sky_texture: Option<u32>,
     /// Whether that texture has no other user, and so is removed when the sky is replaced.
@@ -83,6 +86,8 @@ pub struct World {
     /// How far the sky is blurred as a background, in degrees.
     background_blur: f32,
     pub named_nodes: HashMap<String, Handle>,
+    /// Keyed by node index. Several nodes may have one name, and a model's nodes are named after their owner too.
+    pub node_names: HashMap<u32, String>,
     pub named_materials: HashMap<String, Handle>,
     /// Keyed by node index.
     pub animations: BTreeMap<u32, NodeAnimation>,
@@ -134,10 +139,12 @@ impl Default for World {
             has_mipmaps: false,
             scene_lights: Arena::default(),
             sky: SkyDesc::black(),
+            sky_light_group: None,
             sky_texture: None,
             owns_sky_texture: false,
             background_blur: 0.0,
             named_nodes: HashMap::new(),
+            node_names: HashMap::new(),
             named_materials: HashMap::new(),
             animations: BTreeMap::new(),
             glyph_meshes: HashMap::new(),

@@ -7,6 +7,7 @@ pub use binding::{TextureBinding, TextureKind, Wrap};
 pub use input::{Input, Slot};
 pub use tandem_kernels::material::dielectric_f0;
 
+use super::LightGroup;
 use super::param::{Param, Value};
 use crate::math::{Rgb, splat};
 use tandem_kernels::material::Material;
@@ -121,6 +122,8 @@ pub struct MaterialDesc<T = u32> {
     pub vertex_alpha: Option<VertexAlpha>,
     /// Whether camera rays cull its back faces. It still casts shadows.
     pub is_one_sided: bool,
+    /// The group of its emission and its baked light.
+    pub light_group: Option<LightGroup>,
 }
 
 fn insert_sorted<V>(list: &mut Vec<(Input, V)>, input: Input, value: V) {
@@ -139,6 +142,7 @@ impl<T> MaterialDesc<T> {
             uses_vertex_colors: false,
             vertex_alpha: None,
             is_one_sided: false,
+            light_group: None,
         }
     }
 
@@ -221,7 +225,15 @@ impl<T> MaterialDesc<T> {
             textures.push((input, binding.with_texture(convert(input, binding)?)));
         }
         let &Self { kind, uses_vertex_colors, vertex_alpha, is_one_sided, .. } = self;
-        Ok(MaterialDesc { kind, values: self.values.clone(), textures, uses_vertex_colors, vertex_alpha, is_one_sided })
+        Ok(MaterialDesc {
+            kind,
+            values: self.values.clone(),
+            textures,
+            uses_vertex_colors,
+            vertex_alpha,
+            is_one_sided,
+            light_group: self.light_group.clone(),
+        })
     }
 
     pub fn map_textures<U>(&self, mut convert: impl FnMut(&T) -> U) -> MaterialDesc<U> {
@@ -421,6 +433,7 @@ impl<T> MaterialDesc<T> {
                 self.set(input, value);
             }
         }
+        self.light_group = adjustment.light_group.clone().or(self.light_group);
         self.is_one_sided &= !self.transmits();
         self
     }

@@ -50,6 +50,16 @@ pub struct InstanceTable {
 }
 
 impl InstanceTable {
+    /// A copy of what the gathering of lights reads and writes.
+    pub fn copy_for_lights(&self) -> Self {
+        Self {
+            instances: self.instances.clone(),
+            boxes: self.boxes.clone(),
+            emitters: self.emitters.clone(),
+            ..Self::default()
+        }
+    }
+
     pub fn update(&mut self, world: &World) {
         let count = world.graph.nodes.slot_count() as usize;
         let mut instances = shared_array(count, |_| EMPTY_INSTANCE);

@@ -2,6 +2,7 @@
 
 use super::emission_maps::{EmissionMaps, MapKey};
 use super::instances::InstanceTable;
+use super::light_records::LocalLight;
 use super::{build_cdf, light_records, light_tree};
 use crate::description::SkyKind;
 use crate::scene::World;
@@ -11,7 +12,7 @@ use std::sync::Arc;
 use tandem_kernels::NONE;
 use tandem_kernels::distribution::CDF_TOTAL;
 use tandem_kernels::instance::{Instance, Shape};
-use tandem_kernels::light::{AnalyticLight, Light, LightKind, SphereLight, TriangleLight};
+use tandem_kernels::light::{AnalyticLight, Light, LightKind, SkySettings, SphereLight, TriangleLight};
 use tandem_kernels::math::{Rgb, Vec3, luminance};
 use tandem_tiles::{LightTable, TextureData, ThreadedBvh};
 
@@ -45,16 +46,25 @@ struct Inputs {
 }
 
 impl LightSet {
-    /// Rebuilds the light table if its inputs have changed, and sets `first_light` in the emissive instances.
-    pub fn update(&mut self, world: &World, instance_table: &mut InstanceTable, sky_fluence: f64) {
-        let mut records: Vec<_> = world
-            .commit_state
-            .light_records
-            .iter()
-            .filter_map(|light| light.in_world(&world.graph, world.origin))
-            .collect();
-        if world.sky.kind == SkyKind::Daylight {
-            records.push(light_records::sun_of(&Daylight::new(&world.sky.params)));
+    /// Rebuilds the light table if its inputs have changed, and sets `first_light` in the emissive instances. `sky` is
+    /// `None` if that is off.
+    pub fn update(
+        &mut self,
+        world: &World,
+        instance_table: &mut InstanceTable,
+        lights: &[LocalLight],
+        sky: Option<&SkySettings>,
+    ) {
+        let mut records: Vec<_> =
+            lights.iter().filter_map(|light| light.in_world(&world.graph, world.origin)).collect();
+        let mut sky_fluence = 0.0;
+        match sky {
+            // The daylight sky is smooth enough for BSDF sampling, so give all light samples to its sun.
+            Some(_) if world.sky.kind == SkyKind::Daylight => {
+                records.push(light_records::sun_of(&Daylight::new(&world.sky.params)));
+            }
+            Some(sky) => sky_fluence = world.commit_state.sky.fluence(sky),
+            None => {}
         }
         let emitter = |&index: &u32| {
             let instance = Instance { first_light: 0, ..instance_table.instances[index as usize] };

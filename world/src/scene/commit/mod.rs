@@ -4,6 +4,7 @@ mod closed_meshes;
 mod distant_clusters;
 mod emission_maps;
 mod instances;
+mod light_groups;
 mod light_records;
 mod light_tree;
 mod lights;
@@ -13,13 +14,14 @@ mod sky;
 mod upgrade;
 mod volumes;
 
+pub use light_groups::LightGroupSnapshot;
 pub use light_tree::light_bounds;
 pub use lights::light_power;
 pub use upgrade::{BvhCache, BvhUpgrade};
 
 use super::World;
 use crate::Handle;
-use crate::description::{Input, SkyKind};
+use crate::description::Input;
 use crate::procedural::ProceduralShape;
 use crate::skies;
 use instances::{InstanceTable, instance_flags};
@@ -54,6 +56,7 @@ pub struct CommitState {
     instance_table: InstanceTable,
     instances_are_valid: bool,
     light_set: LightSet,
+    group_light_sets: Vec<LightSet>,
     closed_meshes: closed_meshes::ClosedMeshes,
     /// The texture that `sky` was built from.
     sampled_sky: Option<Handle>,
@@ -130,10 +133,8 @@ impl World {
             // It goes after the world's own textures.
             sky.blurred_texture = self.textures.slot_count();
         }
-        // The daylight sky is smooth enough for BSDF sampling, so give all light samples to its sun.
-        let sky_fluence = if self.sky.kind == SkyKind::Daylight { 0.0 } else { self.commit_state.sky.fluence(&sky) };
         let mut light_set = std::mem::take(&mut self.commit_state.light_set);
-        light_set.update(self, &mut instance_table, sky_fluence);
+        light_set.update(self, &mut instance_table, &self.commit_state.light_records, Some(&sky));
 
         let has_volumes = instance_table.flags & Instance::VOLUME != 0;
         let mut closed_meshes = std::mem::take(&mut self.commit_state.closed_meshes);

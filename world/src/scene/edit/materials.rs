@@ -21,6 +21,18 @@ impl World {
         self.named_materials.get(name).copied().filter(|&material| self.material_index(material).is_ok())
     }
 
+    pub fn set_material_name(&mut self, material: Handle, name: &str) -> EditResult {
+        if let Some(old) = self.outline.materials.insert(self.material_index(material)?, name.into())
+            && self.named_materials.get(&old) == Some(&material)
+        {
+            self.named_materials.remove(&old);
+        }
+        if self.material_named(name).is_none() {
+            self.named_materials.insert(name.into(), material);
+        }
+        Ok(())
+    }
+
     /// Checks a material, and looks up its textures.
     fn new_material(&self, desc: &MaterialDesc<Handle>) -> EditResult<MaterialDesc> {
         desc.check().map_err(EditError::Invalid)?;
@@ -67,6 +79,7 @@ impl World {
         }
         self.commit_state.invalidate_materials();
         self.materials.remove(material);
+        self.outline.materials.remove(&material);
         Ok(())
     }
 

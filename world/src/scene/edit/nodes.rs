@@ -20,6 +20,18 @@ impl World {
         self.named_nodes.get(name).copied().filter(|&node| self.node_index(node).is_ok())
     }
 
+    pub fn set_node_name(&mut self, node: Handle, name: &str) -> EditResult {
+        if let Some(old) = self.node_names.insert(self.node_index(node)?, name.into())
+            && self.named_nodes.get(&old) == Some(&node)
+        {
+            self.named_nodes.remove(&old);
+        }
+        if self.node_named(name).is_none() {
+            self.named_nodes.insert(name.into(), node);
+        }
+        Ok(())
+    }
+
     pub fn add_node(
         &mut self,
         parent: Option<Handle>,
@@ -74,6 +86,7 @@ impl World {
         }
         for descendant in self.graph.remove(node) {
             self.instanced_texts.remove(&descendant);
+            self.node_names.remove(&descendant);
             if let Some(animation) = self.animations.remove(&descendant) {
                 for mesh in animation.meshes() {
                     self.meshes.remove(mesh);
