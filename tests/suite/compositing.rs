@@ -30,6 +30,8 @@ const PRIMARIES: &str = r#"Scene(camera: (position: (0, 0, 4), look_at: (0, 0, 0
             (shape: Sphere(radius: 0.4), material: "blue", position: (1.2, -0.3, 0))]),
         (name: "hidden", shape: Sphere(radius: 0.5), position: (0, 0, 2), in_camera: false)])"#;
 
+#[cfg(any(feature = "cuda", feature = "network"))]
+const TOKEN: &str = "a token for the tests";
 const COMPONENTS: [&str; 3] = ["emitted", "direct", "indirect"];
 const GROUPS: [&str; 4] = ["light_default", "light_key", "light_sky", "light_warm"];
 const ALL_PASSES: &str = "--layers emitted,direct,indirect,light-groups,crypto-object,crypto-material";
@@ -376,4 +378,51 @@ fn the_library_names_and_groups_things() -> tandem::Result<()> {
     let matte = picture.matte(Layer::CryptoObject, "ball").unwrap();
     assert!(matte[centre] == 1.0 && matte[0] == 0.0 && picture.matte(Layer::CryptoMaterial, "ember") == Some(matte));
     Ok(())
+}
+
+/// Rounding sends a few paths elsewhere, so devices agree closely on most values rather than exactly on all.
+#[cfg(any(feature = "cuda", feature = "network"))]
+fn assert_passes_match_the_cpus(device: &str) {
+    let dir = test_dir(LIT);
+    let flags = format!("--spp 4 --denoise=builtin --shutter 0.2 {ALL_PASSES}");
+    let on_cpu = render_exr(&dir, &flags);
+    let mut command = dir.command(&format!("a.ron {flags} {device} --screenshot other.exr"));
+    let output = command.env_remove("CUDA_VISIBLE_DEVICES").env("TANDEM_TOKEN", TOKEN).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let other = Exr::read(&dir, "other.exr");
+    for pass in COMPONENTS.iter().chain(&GROUPS) {
+        let ratio = average(&other.rgb(pass)) / average(&on_cpu.rgb(pass));
+        assert!((ratio - 1.0).abs() < 0.01, "{pass}: {ratio}");
+    }
+    assert!(other.matte("CryptoObject", "bulb") == on_cpu.matte("CryptoObject", "bulb"));
+}
+
+#[cfg(feature = "cuda")]
+#[test]
+#[ignore = "needs a CUDA driver"]
+fn a_gpu_renders_the_passes_and_meters_a_16_bit_picture() {
+    assert_passes_match_the_cpus("--device cuda");
+    let dir = test_dir(LIT);
+    let flags = "--spp 8 --auto-exposure --glow 0.1 --bits 16";
+    let mut command = dir.command(&format!("a.ron {flags} --device cuda --screenshot gpu.png"));
+    assert!(command.env_remove("CUDA_VISIBLE_DEVICES").output().unwrap().status.success());
+    let on_gpu = image::open(dir.0.path().join("gpu.png")).unwrap().to_rgb32f();
+    assert!((average(&on_gpu) / average(&render_display(&dir, flags, "cpu.png").to_rgb32f()) - 1.0).abs() < 0.01);
+}
+
+/// A server validates every snapshot that it gets, so this also checks those of the light groups.
+#[cfg(feature = "network")]
+#[test]
+fn a_server_renders_the_passes() {
+    use std::io::{BufRead, BufReader};
+    let dir = TestDir::with(&[]);
+    let mut command = dir.command("serve --device cpu --threads 1 --listen 127.0.0.1:0");
+    let mut server = command.env("TANDEM_TOKEN", TOKEN).stderr(std::process::Stdio::piped()).spawn().unwrap();
+    let mut log = BufReader::new(server.stderr.take().unwrap()).lines();
+    let greeting = log.find(|line| line.as_ref().unwrap().contains("serving")).unwrap().unwrap();
+    let address = greeting.rsplit(' ').next().unwrap();
+    let result = std::panic::catch_unwind(|| assert_passes_match_the_cpus(&format!("--device none --remote {address}")));
+    server.kill().unwrap();
+    server.wait().unwrap();
+    result.unwrap();
 }

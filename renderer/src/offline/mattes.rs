@@ -4,6 +4,7 @@
 //! cut-outs, whichever device traced it.
 
 use super::AovPlane;
+use super::camera_hits::camera_hits;
 use crate::arrays::{read_array, read_array_into, write_array};
 use crate::device::HostContext;
 use bytemuck::{Pod, Zeroable};
@@ -12,12 +13,10 @@ use smallvec::SmallVec;
 use std::io::{self, Read, Write};
 use std::ops::Range;
 use std::sync::Arc;
-use tandem_bvh::wide::Portable;
-use tandem_bvh::{Hit, Traversal};
-use tandem_kernels::frame::{Frame, TILE_SIZE};
-use tandem_kernels::material::Material;
-use tandem_kernels::path::{HasRay, Path};
-use tandem_kernels::query::SceneQuery;
+use tandem_bvh::Hit;
+use tandem_bvh::wide::PACKET_SIZE;
+use tandem_kernels::frame::TILE_SIZE;
+use tandem_kernels::path::Path;
 use tandem_kernels::scene::Scene;
 use tandem_kernels::surface::material_at;
 use tandem_tiles::{HostScene, Job};
@@ -30,6 +29,8 @@ const MAX_RAYS: u32 = 256;
 const MIN_DENOISED_RAYS: u32 = 64;
 /// A pixel gets no more rays than this if it and its neighbours have all seen just one thing.
 const INTERIOR_RAYS: u32 = 32;
+/// Consecutive pixels whose rays may share a packet.
+const RUN_PIXELS: usize = 16;
 /// The planes of each matte in a part. They hold seven ranks, and then the pixel's total weight.
 const PART_PLANES: usize = 5;
 type PartPixel = [f32; 3 * PART_PLANES];
@@ -128,18 +129,6 @@ pub struct Coverage {
     incoming: Vec<PartPixel>,
 }
 
-/// The first surface along a camera path. Glass of any kind counts, and a volume does not.
-fn first_surface(scene: &Scene, bvh: &impl Traversal, frame: &Frame, path: &Path) -> Option<Hit> {
-    let has_flag = |hit: &Hit, flag: u32| scene.materials.get(material_at(scene, hit)).has_flag(flag);
-    let mut hit = path.filter().query(scene).trace::<false>(bvh, path.ray());
-    // A path's own query passes through thin glass.
-    if scene.has_sheets() {
-        let nearer = SceneQuery::from_camera(scene).trace::<false>(bvh, path.ray().clipped_to(hit));
-        hit = nearer.filter(|nearer| has_flag(nearer, Material::THIN_GLASS)).or(hit);
-    }
-    hit.filter(|hit| !(frame.has(Frame::TRANSPARENT) && has_flag(hit, Material::SHADOW_CATCHER)))
-}
-
 impl MatteSource {
     fn id_at(&self, scene: &Scene, hit: &Hit) -> u32 {
         match self {
@@ -168,7 +157,7 @@ impl Coverage {
         while !sources.is_empty() && !rays.is_empty() {
             let count =
                 (rays.len() as u32).min(if self.rays < INTERIOR_RAYS { INTERIOR_RAYS - self.rays } else { MAX_RAYS });
-            context.pool.install(|| self.cast(job, sources, rays.start..rays.start + count, schedule));
+            context.pool.install(|| self.cast(context, job, sources, rays.start..rays.start + count, schedule));
             rays.start += count;
             self.rays += count;
         }
@@ -200,19 +189,33 @@ impl Coverage {
         (0..frame.pixel_count()).into_par_iter().map(is_active).collect()
     }
 
-    fn cast(&mut self, job: &Job, sources: &[MatteSource], rays: Range<u32>, schedule: RaySchedule) {
+    fn cast(
+        &mut self,
+        context: &HostContext,
+        job: &Job,
+        sources: &[MatteSource],
+        rays: Range<u32>,
+        schedule: RaySchedule,
+    ) {
         let is_active = self.active_pixels(job, schedule);
         let frame = &job.frame;
         let host = HostScene::new(&job.snapshot);
-        let scene = host.scene();
-        let bvh = host.scene_bvh(Portable);
-        let pixels = self.histograms.par_chunks_mut(sources.len()).enumerate();
-        pixels.filter(|&(index, _)| is_active[index]).for_each(|(index, histograms)| {
-            let pixel = [index as u32 % frame.width, index as u32 / frame.width];
-            for ray in rays.clone() {
-                let hit = first_surface(scene, &bvh, frame, &Path::generate(frame, pixel, ray));
-                for (histogram, source) in histograms.iter_mut().zip(sources) {
-                    histogram.add(hit.map_or(0, |hit| source.id_at(scene, &hit)), 1.0);
+        let runs = self.histograms.par_chunks_mut(RUN_PIXELS * sources.len()).zip(is_active.par_chunks(RUN_PIXELS));
+        runs.enumerate().for_each(|(run, (histograms, is_active))| {
+            let mut offsets = Vec::new();
+            let mut paths = Vec::new();
+            for offset in (0..is_active.len()).filter(|&offset| is_active[offset]) {
+                let index = (run * RUN_PIXELS + offset) as u32;
+                offsets.extend(rays.clone().map(|_| offset));
+                paths.extend(
+                    rays.clone().map(|ray| Path::generate(frame, [index % frame.width, index / frame.width], ray)),
+                );
+            }
+            for (paths, offsets) in paths.chunks(PACKET_SIZE).zip(offsets.chunks(PACKET_SIZE)) {
+                for (offset, hit) in offsets.iter().zip(camera_hits(context.instructions, &host, frame, paths)) {
+                    for (histogram, source) in histograms[offset * sources.len()..].iter_mut().zip(sources) {
+                        histogram.add(hit.map_or(0, |hit| source.id_at(host.scene(), &hit)), 1.0);
+                    }
                 }
             }
         });

@@ -6,6 +6,7 @@
 mod adaptive;
 mod bands;
 mod batches;
+mod camera_hits;
 mod checkpoint;
 mod compositing;
 mod device_film;
