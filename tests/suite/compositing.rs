@@ -317,8 +317,7 @@ fn parts_merge_and_checkpoints_resume_with_every_pass() {
     succeed(&dir, &format!("{flags} --spp 64 --screenshot resumed.exr --checkpoint state"));
     succeed(&dir, &format!("{flags} --spp 72 --screenshot resumed.exr --checkpoint state --resume"));
     succeed(&dir, &format!("{flags} --spp 72 --screenshot whole.exr"));
-    let [whole, resumed] = ["whole.exr", "resumed.exr"].map(|name| Exr::read(&dir, name));
-    assert!(whole.channels == resumed.channels);
+    assert!(dir.read("whole.exr") == dir.read("resumed.exr"));
     let (_, message) = dir.run("a.ron --denoise=builtin --caustics=off --screenshot a.exr --checkpoint state --resume");
     assert!(message.contains("cannot be resumed: it has passes"), "{message}");
 }
@@ -421,7 +420,8 @@ fn a_server_renders_the_passes() {
     let mut log = BufReader::new(server.stderr.take().unwrap()).lines();
     let greeting = log.find(|line| line.as_ref().unwrap().contains("serving")).unwrap().unwrap();
     let address = greeting.rsplit(' ').next().unwrap();
-    let result = std::panic::catch_unwind(|| assert_passes_match_the_cpus(&format!("--device none --remote {address}")));
+    let result =
+        std::panic::catch_unwind(|| assert_passes_match_the_cpus(&format!("--device none --remote {address}")));
     server.kill().unwrap();
     server.wait().unwrap();
     result.unwrap();

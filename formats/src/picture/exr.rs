@@ -10,7 +10,7 @@ use exr::prelude::{AttributeValue, ChannelDescription, Compression, IntegerBound
 use half::f16;
 use rayon::prelude::*;
 use std::fs::File;
-use std::io::{self, BufReader};
+use std::io::{self, BufReader, SeekFrom};
 use tandem_output::Sink;
 
 pub const RGB: [&str; 3] = ["R", "G", "B"];
@@ -139,7 +139,7 @@ pub fn write_with_attributes(
         };
         written.expect("a line has room for its own samples");
     };
-    let written = exr::block::write(out, [header].into_iter().collect(), true, |meta, writer| {
+    let written = exr::block::write(&mut *out, [header.clone()].into_iter().collect(), true, |meta, writer| {
         let header = &meta.headers[0];
         let compress = |&(index, block): &(usize, BlockIndex)| {
             let block = UncompressedBlock::from_lines(&header.channels, block, fill_line);
@@ -154,7 +154,28 @@ pub fn write_with_attributes(
         }
         Ok(())
     });
-    written.map_err(flatten_error)
+    written.and_then(|()| sort_custom_attributes(&header, out)).map_err(flatten_error)
+}
+
+/// The `exr` crate writes custom attributes in a hash map's order, which would give equal pictures different bytes. They
+/// are the last in the header, so this writes them over themselves, by name.
+fn sort_custom_attributes(header: &Header, out: &mut dyn Sink) -> exr::error::UnitResult {
+    const MAGIC_AND_VERSION_BYTES: usize = 8;
+    let mut attributes = Vec::from_iter(&header.own_attributes.other);
+    if attributes.len() < 2 {
+        return Ok(());
+    }
+    attributes.sort_by_key(|(name, _)| name.bytes());
+    let mut sorted = Vec::new();
+    for (name, value) in attributes {
+        exr::meta::attribute::write(name.bytes(), value, &mut sorted)?;
+    }
+    let mut whole = Vec::new();
+    header.write(&mut whole)?;
+    // A null byte ends the header.
+    let start = MAGIC_AND_VERSION_BYTES + whole.len() - 1 - sorted.len();
+    out.seek(SeekFrom::Start(start as u64))?;
+    Ok(out.write_all(&sorted)?)
 }
 
 /// Keeps only the message, since the error's chain would print the cause twice.
