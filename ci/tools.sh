@@ -64,6 +64,15 @@ need_gltf_validator() {
     [ -d "$GLTF_VALIDATOR" ] || npm install --silent --prefix "$TOOLS/npm" gltf-validator
 }
 
+# Sets NODE_MODULES to a folder that has three.js and Playwright, and installs Chromium.
+need_three() {
+    NODE_MODULES=$TOOLS/npm/node_modules
+    command -v npm >/dev/null || need_packages npm
+    command -v chromium >/dev/null || need_packages chromium
+    [ -d "$NODE_MODULES/three" ] && [ -d "$NODE_MODULES/playwright-core" ] ||
+        npm install --silent --prefix "$TOOLS/npm" three@0.188 playwright-core
+}
+
 need_x11() {
     need_packages xvfb xdotool libx11-6 libxcursor1
 }

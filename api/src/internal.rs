@@ -140,3 +140,9 @@ pub fn write_png(image: &DisplayImage, size: [u32; 2], output: &Output) -> Resul
         .write_with(|out| picture::write_display(&pixels, size, channels, DisplayFormat::Png, out))
         .map_err(Error::file)
 }
+
+/// `None` if the bake has no probes of either kind.
+#[cfg(feature = "bake")]
+pub fn reflection_probe_count(baker: &crate::Baker) -> Option<u32> {
+    baker.reflection_probe_count()
+}

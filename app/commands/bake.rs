@@ -42,7 +42,7 @@ fn monitor(bar: &Bar, scene: &Path) -> Monitor {
     let show_progress = move |progress: &Progress| match progress.stage {
         Stage::Unwrapping => progress_bar.update(progress.fraction, "unwrapping".into()),
         Stage::Tracing => progress_bar.update(progress.fraction, describe_work(&progress.work, "samples")),
-        _ => progress_bar.update(1.0, "saving".into()),
+        _ => progress_bar.update(1.0, "probes and filters".into()),
     };
     Monitor::new()
         .on_progress(show_progress)
@@ -71,6 +71,7 @@ fn bake_and_save(flags: &Bake, bar: &Bar) -> Result<String> {
         format: if flags.format == "hdr" { Format::Hdr } else { Format::Exr },
         is_directional: flags.directional,
         has_sky_image: internal::world(&scene).has_sky_image(),
+        reflection_probes: None,
     };
     contents.check_folder(&flags.out, &guard)?;
     let stats_file = claim_other_outputs(flags, &mut guard)?;
@@ -83,6 +84,7 @@ fn bake_and_save(flags: &Bake, bar: &Bar) -> Result<String> {
         _ => error.into(),
     })?;
     contents.atlases = baker.count();
+    contents.reflection_probes = internal::reflection_probe_count(&baker);
     contents.check_folder(&flags.out, &guard)?;
     // Until now there is nothing to save, and the unwrapper can be slow to stop, so a signal simply kills the process.
     signals::on_signal(move || monitor.cancel())?;

@@ -2,6 +2,7 @@
 
 use super::devices::{Machine, Remotes};
 use super::parse::{count, parse_scene_time, parse_seconds, scene_path, within};
+use super::render::Denoise;
 use super::setup::Loading;
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
@@ -17,7 +18,7 @@ pub struct Bake {
     #[arg(value_parser = scene_path())]
     pub scene: PathBuf,
 
-    /// The folder for the atlases and the .glb, which `tandem DIR` then shows
+    /// The folder for the atlases, the probes and the .glb, which `tandem DIR` then shows
     #[arg(long, value_name = "DIR")]
     pub out: PathBuf,
 
@@ -57,15 +58,32 @@ pub struct Bake {
     #[arg(long, conflicts_with = "checkpoint")]
     preview: bool,
 
-    /// Do not denoise the lightmaps
-    #[arg(long)]
+    /// Denoise with Intel Open Image Denoise if it is found, unless `builtin` is given
+    #[arg(long, value_name = "off|builtin", num_args = 0..=1, require_equals = true, default_missing_value = "on")]
+    denoise: Option<Denoise>,
+
+    /// Do not denoise: the same as --denoise=off
+    #[arg(long, conflicts_with = "denoise")]
     no_denoise: bool,
+
+    /// Bake no reflection probes, and no grid of irradiance probes
+    #[arg(long, conflicts_with_all = ["probe_spacing", "reflection_probes"])]
+    no_probes: bool,
+
+    /// The distance between irradiance probes [default: one for 512 texels of an atlas]
+    #[arg(long, value_name = "DISTANCE", value_parser = within(limits::PROBE_SPACING))]
+    probe_spacing: Option<f32>,
+
+    /// Max reflection probes: one for the level, and the others for its largest metal objects
+    #[arg(long, value_name = "N", default_value_t = Settings::default().reflection_probes)]
+    #[arg(value_parser = count(limits::REFLECTION_PROBES))]
+    reflection_probes: u32,
 
     /// File format of the lightmaps
     #[arg(long, default_value = "exr", value_parser = ["exr", "hdr"])]
     pub format: String,
 
-    /// Stop at this many samples per texel [default: 32]
+    /// Stop at this many samples per texel [default: from 32 to 256, as the noise needs]
     #[arg(long, value_name = "N", value_parser = count(settings::SPP))]
     spp: Option<u32>,
 
@@ -149,11 +167,17 @@ impl Bake {
             .lighting(lighting)
             .directional(self.directional)
             .preview(self.preview)
-            .denoise(!self.no_denoise)
+            .denoise(!self.no_denoise && self.denoise != Some(Denoise::Off))
+            .open_image_denoise(self.denoise != Some(Denoise::Builtin))
+            .probes(!self.no_probes)
+            .reflection_probes(self.reflection_probes)
             .guiding(!self.no_guiding)
             .seed(self.seed);
         if let Some(density) = self.density {
             bake = bake.density(density);
+        }
+        if let Some(spacing) = self.probe_spacing {
+            bake = bake.probe_spacing(spacing);
         }
         if let Some(samples) = self.spp {
             bake = bake.samples(samples);

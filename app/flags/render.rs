@@ -124,7 +124,7 @@ pub struct RenderFlags {
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Denoise {
+pub(super) enum Denoise {
     #[value(aliases = ["true", "yes", "1"])]
     On,
     #[value(aliases = ["false", "no", "0"])]

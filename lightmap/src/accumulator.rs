@@ -61,17 +61,20 @@ impl TexelAccumulator {
         0..self.counts.len() as u32
     }
 
+    /// The variance of a texel's luminance over its square, at most 1.
+    pub fn relative_variance(&self, texel: usize) -> f32 {
+        let [first, second] = [SCATTERED, DIRECT].map(|component| self.signal(texel, component));
+        let square = luminance(first.light + second.light).powi(2);
+        ((first.variance + second.variance) / square.max(f32::MIN_POSITIVE)).min(1.0)
+    }
+
     /// The tiles to sample in this pass. A tile is skipped while each of its texels has less relative variance than the
     /// level's mean: much of a level is either in the open or hidden and black.
     pub fn active_tiles(&self, pass: u32) -> Vec<u32> {
         if pass < MIN_PASSES || (pass + 1).is_multiple_of(FULL_PASS_INTERVAL) {
             return self.tiles().collect();
         }
-        let relative_variance = |texel: usize| {
-            let [first, second] = [SCATTERED, DIRECT].map(|component| self.signal(texel, component));
-            ((first.variance + second.variance) / luminance(first.light + second.light).powi(2).max(f32::MIN_POSITIVE))
-                .min(1.0)
-        };
+        let relative_variance = |texel| self.relative_variance(texel);
         let sum_and_max = |tile: usize| {
             let texels = tile * TILE_PIXELS..self.sums.len().min((tile + 1) * TILE_PIXELS);
             texels.map(relative_variance).fold([0.0f32; 2], |[sum, max], variance| [sum + variance, max.max(variance)])

@@ -1,26 +1,28 @@
 //! Drives a bake: traces the texels in passes, then filters the result into atlases.
 
-use crate::accumulator::{DIRECT, SCATTERED, Sums, TexelAccumulator};
-use crate::denoise::{TOLERANCES, denoise, resolve_directions};
-use crate::dilate::dilate;
+use crate::accumulator::{SCATTERED, Sums, TexelAccumulator};
 use crate::grid::TexelGrid;
-use crate::leaks::{fill_buried, stop_leaks};
 use crate::occluders::OcclusionTester;
-use crate::preview::Probes;
-use crate::seams::{ErrorMetric, Seams};
+use crate::preview;
+use crate::probes::{ProbeLayout, ProbeTracer, Probes};
+use crate::rays::RayCaster;
+use crate::resolve::{Atlases, Resolver};
 use crate::{Error, Layout, Level, Lighting, Settings};
-use std::f32::consts::PI;
 use std::io::{self, Read, Write};
 use std::time::{Duration, Instant};
 use tandem_kernels::frame::{Frame, Layer, Mode};
 use tandem_kernels::math::{Rgb, Vec3};
 use tandem_renderer::arrays::{read_array_into, write_array};
-use tandem_renderer::{BakeSession, Devices, HostContext, kernel_frame};
-use tandem_tiles::{HostScene, StopToken};
+use tandem_renderer::{BakeSession, Devices, Oidn, kernel_frame};
+use tandem_tiles::StopToken;
 use tandem_world::settings as scene;
 use tandem_world::{World, limits};
 
-const DEFAULT_SAMPLES: u32 = 32;
+/// By default a bake takes at least this many samples per texel, and goes on while it is noisy, up to the max.
+const MIN_SAMPLES: u32 = 32;
+const MAX_SAMPLES: u32 = 256;
+/// The root mean square of the texels' relative errors, at which the denoisers leave no blotches.
+const TARGET_NOISE: f64 = 0.05;
 /// Samples per texel in a preview, for direct light only.
 const PREVIEW_SAMPLES: u32 = 4;
 /// Samples per irradiance probe in a preview.
@@ -41,6 +43,9 @@ pub struct Bake {
     samples: u32,
     passes: u32,
     target_samples: u32,
+    /// Whether a bake with no set number of samples has had enough.
+    is_converged: bool,
+    probe_layout: Option<ProbeLayout>,
     /// Time spent tracing.
     pub elapsed: Duration,
     is_prepared: bool,
@@ -56,13 +61,14 @@ pub struct Baked {
     pub light: Vec<Rgb>,
     /// Mean incoming light direction, in the same order. Empty unless requested.
     pub directions: Vec<Vec3>,
+    pub(crate) probes: Option<Probes>,
     pub(crate) is_occlusion: bool,
 }
 
 impl Baked {
-    /// Mean texel density, in texels per world unit.
+    /// In texels per world unit.
     pub fn density(&self) -> f64 {
-        (self.layout.area() / self.level.area()).sqrt()
+        self.layout.density(&self.level)
     }
 }
 
@@ -101,17 +107,23 @@ impl Bake {
         let layer = if settings.is_directional { Layer::Directional } else { Layer::Split };
         let session = BakeSession::new(devices, &level.snapshot, layer)?;
         let context = session.host_context();
-        let grid =
-            context.pool.install(|| TexelGrid::new(&level, &layout, &occlusion_tester(&level, &layout, context)));
+        let (grid, probe_layout) = context.pool.install(|| {
+            let occluders = OcclusionTester { rays: RayCaster::new(&level, context.instructions), layout: &layout };
+            let probe_layout =
+                settings.bakes_probes().then(|| ProbeLayout::new(&occluders.rays, &settings)).transpose()?;
+            Ok::<_, Error>((TexelGrid::new(&level, &layout, &occluders), probe_layout))
+        })?;
         if grid.texels.is_empty() {
             return Err(Error::Unbakeable("the scene has no face that is large enough to bake".into()));
         }
         settings.is_guided &= world.settings.guiding() && !settings.is_preview;
-        let default_samples = if settings.is_preview { PREVIEW_SAMPLES } else { DEFAULT_SAMPLES };
+        let default_samples = if settings.is_preview { PREVIEW_SAMPLES } else { MAX_SAMPLES };
         Ok(Self {
             frame: bake_frame(world, &settings),
             accumulator: TexelAccumulator::new(grid.texels.len()),
             target_samples: settings.samples.or(settings.time.map(|_| limits::SPP)).unwrap_or(default_samples),
+            is_converged: false,
+            probe_layout,
             level,
             layout,
             settings,
@@ -129,6 +141,11 @@ impl Bake {
         self.layout.atlas_count()
     }
 
+    /// The number of reflection probes. `None` if there are no probes of either kind.
+    pub fn reflection_probe_count(&self) -> Option<u32> {
+        self.probe_layout.as_ref().map(|layout| layout.reflections.sites.len() as u32)
+    }
+
     pub fn session(&self) -> &BakeSession {
         &self.session
     }
@@ -139,6 +156,9 @@ impl Bake {
 
     /// Samples still to render. Under a time limit it is estimated from the time so far.
     pub fn samples_left(&self) -> u32 {
+        if self.is_converged {
+            return 0;
+        }
         let affordable = match self.settings.time {
             Some(limit) if self.samples > 0 => {
                 let time_left = limit.saturating_sub(self.elapsed);
@@ -153,12 +173,28 @@ impl Bake {
         f64::from(self.samples) / f64::from(self.samples + self.samples_left()).max(1.0)
     }
 
+    fn stops_by_noise(&self) -> bool {
+        self.settings.samples.is_none() && self.settings.time.is_none() && !self.settings.is_preview
+    }
+
+    fn check_convergence(&mut self) {
+        if !self.stops_by_noise() || self.samples < MIN_SAMPLES {
+            return;
+        }
+        let exposed = || (0..self.grid.texels.len()).filter(|&texel| !self.grid.texels[texel].anchor.is_buried);
+        let variance: f64 = exposed().map(|texel| f64::from(self.accumulator.relative_variance(texel))).sum();
+        self.is_converged = variance <= TARGET_NOISE.powi(2) * exposed().count() as f64;
+    }
+
     /// Renders one pass, and returns whether it did. Pass sizes do not depend on the devices, so the sums of a resumed
     /// bake round the same way.
     pub fn render_pass(&mut self, stop: &StopToken) -> Result<bool, Error> {
         let started = Instant::now();
         let max_count = (PATHS_PER_PASS / self.grid.texels.len()).clamp(2, 64) as u32;
-        let count = (self.samples / 2).clamp(2, max_count).min(self.samples_left());
+        let mut count = (self.samples / 2).clamp(2, max_count).min(self.samples_left());
+        if self.stops_by_noise() && self.samples < MIN_SAMPLES {
+            count = count.min(MIN_SAMPLES - self.samples);
+        }
         if count == 0 || !(self.is_prepared || self.prepare(stop)?) || stop.is_requested() {
             return Ok(false);
         }
@@ -171,6 +207,7 @@ impl Bake {
         pool.install(|| accumulator.add_pass(sums, &tiles, count));
         self.samples += count;
         self.passes += 1;
+        self.check_convergence();
         self.elapsed += started.elapsed();
         Ok(true)
     }
@@ -178,10 +215,11 @@ impl Bake {
     /// Trains path guiding, or traces a preview's probes. Returns false if stopped.
     fn prepare(&mut self, stop: &StopToken) -> Result<bool, Error> {
         if self.settings.is_guided {
-            self.session.train_guiding(&self.frame, &self.grid.data, self.target_samples.min(DEFAULT_SAMPLES), stop);
+            let expected_samples = self.target_samples.min(MIN_SAMPLES);
+            self.session.train_guiding(&self.frame, &self.grid.data, expected_samples, stop);
         } else if self.settings.is_preview && self.frame.mode == Mode::Paths {
-            let probes =
-                Probes::place(&self.grid, &occlusion_tester(&self.level, &self.layout, self.session.host_context()));
+            let rays = RayCaster::new(&self.level, self.session.host_context().instructions);
+            let probes = preview::Probes::place(&self.grid, &rays);
             let texels = self.grid.data.select(probes.texels());
             let pool = self.session.host_context().pool.clone();
             let mut accumulator = TexelAccumulator::new(texels.count());
@@ -216,55 +254,43 @@ impl Bake {
             return Err(io::ErrorKind::InvalidData.into());
         }
         [self.samples, self.passes] = counts;
-        self.accumulator.restore(reader)
+        self.accumulator.restore(reader)?;
+        self.check_convergence();
+        Ok(())
     }
 
-    /// Denoises the texels, fixes leaks, dilates the charts and stitches the seams.
-    pub fn finish(mut self) -> Result<Baked, Error> {
+    /// Traces the probes. `None` if there are none, or if it is stopped.
+    pub fn trace_probes(&mut self, oidn: Option<&Oidn>, stop: &StopToken) -> Result<Option<Probes>, Error> {
+        let Some(layout) = self.probe_layout.take() else { return Ok(None) };
+        // A bake that was resumed with no samples left has not trained its path guiding yet.
+        if !(self.is_prepared || self.prepare(stop)?) || stop.is_requested() {
+            return Ok(None);
+        }
+        let Self { level, session, settings, frame, samples, .. } = self;
+        ProbeTracer { level, session, settings, frame: *frame, samples: *samples, oidn, stop }.trace(layout)
+    }
+
+    /// Turns the samples into atlases. If `oidn` fails, that is a warning, and the built-in denoiser's result is kept.
+    pub fn finish(
+        mut self,
+        probes: Option<Probes>,
+        oidn: Option<&Oidn>,
+        warnings: &mut Vec<String>,
+    ) -> Result<Baked, Error> {
         if self.samples == 0 {
             return Err(Error::Stopped);
         }
         for (texel, &means) in self.interpolated.iter().enumerate() {
             self.accumulator.set_means(texel, SCATTERED, means);
         }
-        let Self { grid, layout, level, accumulator, interpolated, settings, .. } = &self;
-        let is_occlusion = matches!(settings.lighting, Lighting::Occlusion(_));
-        let texels = || 0..grid.texels.len();
-        let signals = |component: usize| {
-            let signals = texels().map(|texel| accumulator.signal(texel, component)).collect();
-            if settings.denoises && (component == DIRECT || interpolated.is_empty()) {
-                denoise(grid, signals, TOLERANCES[component])
-            } else {
-                signals
-            }
-        };
-        let (light, directions) = self.session.host_context().pool.install(|| {
-            let seams = Seams::find(level, layout, grid);
-            let scale = if is_occlusion { 1.0 } else { PI };
-            let atlases = |values: &[Vec3], error_metric: ErrorMetric| {
-                let mut atlases = dilate(grid, layout, values);
-                seams.stitch(&mut atlases, error_metric);
-                atlases
-            };
-            let total = Vec::from_iter(
-                signals(SCATTERED).iter().zip(signals(DIRECT)).map(|(a, b)| (a.light + b.light) * scale),
-            );
-            let mean_directions = || {
-                resolve_directions(
-                    grid,
-                    texels().map(|texel| accumulator.weighted_direction(texel)).collect(),
-                    settings.denoises,
-                )
-            };
-            (
-                atlases(&stop_leaks(grid, &fill_buried(grid, total)), ErrorMetric::Relative),
-                if settings.is_directional { atlases(&mean_directions(), ErrorMetric::Absolute) } else { Vec::new() },
-            )
+        let Self { grid, layout, level, accumulator, settings, .. } = &self;
+        let context = self.session.host_context();
+        let is_interpolated = !self.interpolated.is_empty();
+        let Atlases { light, directions } = context.pool.install(|| {
+            let rays = &RayCaster::new(level, context.instructions);
+            Resolver { rays, layout, grid, accumulator, settings, is_interpolated, oidn }.resolve(warnings)
         });
-        Ok(Baked { level: self.level, layout: self.layout, light, directions, is_occlusion })
+        let is_occlusion = matches!(settings.lighting, Lighting::Occlusion(_));
+        Ok(Baked { level: self.level, layout: self.layout, light, directions, probes, is_occlusion })
     }
-}
-
-fn occlusion_tester<'a>(level: &'a Level, layout: &'a Layout, context: &HostContext) -> OcclusionTester<'a> {
-    OcclusionTester { level, layout, host_scene: HostScene::new(&level.snapshot), instructions: context.instructions }
 }

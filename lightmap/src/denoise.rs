@@ -1,17 +1,15 @@
-//! Variance-guided à-trous filter on texels (Schied et al. 2017). It crosses neither chart borders nor walls.
+//! The built-in denoiser: a variance-guided à-trous filter (Schied et al. 2017), over any set of samples that have
+//! neighbours.
 
-use crate::grid::{Texel, TexelGrid};
-use crate::raster::NEIGHBOUR_OFFSETS;
+use crate::grid::Texel;
+use crate::links::Links;
+use nalgebra::Vector4;
 use rayon::prelude::*;
 use tandem_kernels::math::{Rgb, Vec3, luminance};
 
-/// Tap spacing of each iteration, in texels.
-const STEPS: [i32; 4] = [1, 2, 4, 8];
-/// Luminance edge-stopping `sigma` per iteration, for scattered and for direct light. Texels that differ by this many
-/// standard deviations get weight `1/e`.
-pub const TOLERANCES: [[f32; 4]; 2] = [[6.0, 4.0, 2.5, 1.2], [2.0, 1.5, 1.0, 0.5]];
-/// Normal edge-stopping weight: `dot(n1, n2)^NORMAL_EXPONENT`.
-const NORMAL_EXPONENT: i32 = 12;
+/// Luminance edge-stopping `sigma` per iteration, for scattered and for direct light. Taps that differ by this many
+/// standard deviations get weight `1/e`. The tap spacing doubles with each iteration.
+pub const TOLERANCES: [&[f32]; 2] = [&[5.0, 3.5, 2.5, 1.8, 1.2], &[2.0, 1.5, 1.0, 0.7, 0.5]];
 
 #[derive(Clone, Copy, Default)]
 pub struct Signal {
@@ -20,57 +18,91 @@ pub struct Signal {
     pub variance: f32,
 }
 
-/// The reachable neighbours `step` texels away, with weights relative to 1 for the centre.
-fn taps<'a>(grid: &'a TexelGrid, texel: &'a Texel, step: i32) -> impl Iterator<Item = (usize, f32)> + 'a {
-    NEIGHBOUR_OFFSETS.into_iter().filter_map(move |[x, y]| {
-        let index = grid.connected_neighbour(texel, [x * step, y * step])?;
-        let normal_weight = grid.texels[index].anchor.normal.dot(&texel.anchor.normal).max(0.0).powi(NORMAL_EXPONENT);
-        Some((index, normal_weight * if x * y == 0 { 0.5 } else { 0.25 }))
-    })
+#[derive(Clone, Copy)]
+pub struct Tap {
+    pub index: usize,
+    /// Relative to 1 for the centre.
+    pub weight: f32,
 }
 
-fn blur<T>(grid: &TexelGrid, step: i32, value: impl Fn(usize) -> T + Sync) -> Vec<T>
+/// The taps of a 3×3 kernel, in pairs that lie opposite each other.
+pub type Taps = [[Option<Tap>; 2]; 4];
+
+pub trait Neighbourhood: Sync + Sized {
+    fn taps(&self, centre: usize) -> Taps;
+
+    /// The same with taps twice as far apart.
+    fn doubled(&self) -> Self;
+}
+
+pub fn blur<T>(neighbourhood: &impl Neighbourhood, values: &[T]) -> Vec<T>
 where
-    T: Send + std::ops::Add<Output = T> + std::ops::Mul<f32, Output = T>,
+    T: Copy + Send + Sync + std::ops::Add<Output = T> + std::ops::Mul<f32, Output = T>,
 {
-    let mean = |(centre, texel)| {
-        let add = |(sum, total): (T, f32), (index, weight)| (sum + value(index) * weight, total + weight);
-        let (sum, total) = taps(grid, texel, step).fold((value(centre), 1.0), add);
+    let mean = |centre: usize| {
+        let mut sum = values[centre];
+        let mut total = 1.0;
+        for Tap { index, weight } in neighbourhood.taps(centre).into_iter().flatten().flatten() {
+            sum = sum + values[index] * weight;
+            total += weight;
+        }
         sum * total.recip()
     };
-    grid.texels.par_iter().enumerate().map(mean).collect()
+    (0..values.len()).into_par_iter().map(mean).collect()
 }
 
-pub fn denoise(grid: &TexelGrid, mut signals: Vec<Signal>, tolerances: [f32; 4]) -> Vec<Signal> {
-    for (step, tolerance) in STEPS.into_iter().zip(tolerances) {
-        // A single texel's variance estimate is too noisy, so prefilter it.
-        let variances = blur(grid, 1, |index| signals[index].variance);
-        let filter = |(centre, texel): (usize, &Texel)| {
-            let mut sum = signals[centre];
-            let mut total = 1.0;
-            for (index, weight) in taps(grid, texel, step) {
-                // The weights are symmetric, so that the filter moves energy instead of losing it.
-                let deviation = (variances[centre] + variances[index]).sqrt().max(f32::MIN_POSITIVE);
-                let distance = luminance(signals[index].light - signals[centre].light) / (tolerance * deviation);
-                let weight = weight * (-distance * distance).exp();
-                sum.light += signals[index].light * weight;
-                sum.variance += signals[index].variance * weight * weight;
-                total += weight;
-            }
-            Signal { light: sum.light / total, variance: sum.variance / (total * total) }
-        };
-        signals = grid.texels.par_iter().enumerate().map(filter).collect();
+/// `adjacent` has the taps that are one step away.
+pub fn denoise<N: Neighbourhood>(adjacent: &N, mut signals: Vec<Signal>, tolerances: &[f32]) -> Vec<Signal> {
+    let mut wider: Option<N> = None;
+    for (iteration, &tolerance) in tolerances.iter().enumerate() {
+        if iteration > 0 {
+            wider = Some(wider.as_ref().unwrap_or(adjacent).doubled());
+        }
+        // A single sample's variance estimate is too noisy, so prefilter it.
+        let variances = blur(adjacent, &Vec::from_iter(signals.iter().map(|signal| signal.variance)));
+        let neighbourhood = wider.as_ref().unwrap_or(adjacent);
+        let filter = |centre| filter_sample(centre, neighbourhood.taps(centre), &signals, &variances, tolerance);
+        signals = (0..signals.len()).into_par_iter().map(filter).collect();
     }
     signals
 }
 
-/// Mean light directions. Each of `sums` has the luminance-weighted direction in `xyz` and the luminance in `w`.
-pub fn resolve_directions(grid: &TexelGrid, mut sums: Vec<nalgebra::Vector4<f32>>, is_filtered: bool) -> Vec<Vec3> {
-    for &step in &STEPS[..if is_filtered { 2 } else { 0 }] {
-        sums = blur(grid, step, |index| sums[index]);
+fn filter_sample(centre: usize, taps: Taps, signals: &[Signal], variances: &[f32], tolerance: f32) -> Signal {
+    let edge_weight = |difference: f32, variance: f32| {
+        let distance = difference / (tolerance * variance.sqrt().max(f32::MIN_POSITIVE));
+        (-distance * distance).exp()
+    };
+    let difference = |tap: Tap| luminance(signals[tap.index].light - signals[centre].light);
+    let mut sum = signals[centre];
+    let mut total = 1.0;
+    for pair in taps {
+        // The mean of opposite taps is unbiased on a gradient. Judging them one at a time would stop the filter there,
+        // and leave terraces.
+        let pair_weight = match pair {
+            [Some(a), Some(b)] => {
+                let variance = variances[centre] + 0.25 * (variances[a.index] + variances[b.index]);
+                a.weight.min(b.weight) * edge_weight(0.5 * (difference(a) + difference(b)), variance)
+            }
+            _ => 0.0,
+        };
+        for tap in pair.into_iter().flatten() {
+            let own_weight = tap.weight * edge_weight(difference(tap), variances[centre] + variances[tap.index]);
+            let weight = own_weight.max(pair_weight);
+            sum.light += signals[tap.index].light * weight;
+            sum.variance += signals[tap.index].variance * weight * weight;
+            total += weight;
+        }
     }
-    let mean = |(sum, texel): (&nalgebra::Vector4<f32>, &Texel)| {
+    Signal { light: sum.light / total, variance: sum.variance / (total * total) }
+}
+
+/// Mean light directions. Each of `sums` has the luminance-weighted direction in `xyz` and the luminance in `w`.
+pub fn resolve_directions(links: &Links, mut sums: Vec<Vector4<f32>>, is_filtered: bool) -> Vec<Vec3> {
+    if is_filtered {
+        sums = blur(&links.doubled(), &blur(links, &sums));
+    }
+    let mean = |(sum, texel): (&Vector4<f32>, &Texel)| {
         if sum.w > 0.0 { (sum.xyz() / sum.w).cap_magnitude(1.0) } else { texel.anchor.normal * (2.0 / 3.0) }
     };
-    sums.iter().zip(&grid.texels).map(mean).collect()
+    sums.iter().zip(&links.grid.texels).map(mean).collect()
 }

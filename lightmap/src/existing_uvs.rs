@@ -1,7 +1,7 @@
 //! Builds a layout from the models' own second UV sets.
 
 use crate::raster::AtlasTriangle;
-use crate::{Layout, Level};
+use crate::{Layout, Level, groups};
 use tandem_kernels::NONE;
 
 /// Tolerated overlap, as a fraction of the covered area, to allow for rounding.
@@ -65,26 +65,19 @@ pub fn lacks_padding(layout: &Layout) -> bool {
     })
 }
 
-/// Merges faces that share an edge in UV space into charts, by union-find. On entry each face's chart is its own index.
+/// Merges faces that share an edge in UV space into charts. On entry each face's chart is its own index.
 fn join_charts(level: &Level, layout: &mut Layout) {
-    let find_root = |parents: &mut [u32], mut face: u32| {
-        while parents[face as usize] != face {
-            parents[face as usize] = parents[parents[face as usize] as usize];
-            face = parents[face as usize];
-        }
-        face
-    };
-    let mut parents = layout.charts.clone();
+    let mut pairs = Vec::new();
     for object in &level.objects {
         for [first, second] in object.shared_edges().iter().map(|edge| layout.edge_endpoints(object, edge)) {
             if first.0.max(second.0) != NONE && first.1 == second.1 {
-                let [first, second] = [first.0, second.0].map(|face| find_root(&mut parents, face));
-                parents[first.max(second) as usize] = first.min(second);
+                pairs.push([first.0, second.0]);
             }
         }
     }
+    let roots = groups::group(layout.charts.len(), pairs);
     for face in Vec::from_iter(layout.charted_faces()) {
-        let first = find_root(&mut parents, face as u32) as usize;
+        let first = roots[face] as usize;
         layout.charts[face] = if first == face { layout.atlases.len() as u32 } else { layout.charts[first] };
         if first == face {
             layout.atlases.push(0);

@@ -1,10 +1,13 @@
 //! The texels that faces cover: the surface that each represents, and which of them are connected on it.
 
 use crate::level::Object;
+use crate::links::Heading;
 use crate::occluders::{Anchor, OcclusionTester};
 use crate::raster::{AtlasTriangle, Point};
 use crate::{Layout, Level};
 use rayon::prelude::*;
+use rstar::RTree;
+use rstar::primitives::GeomWithData;
 use tandem_kernels::NONE;
 use tandem_kernels::instance::Shape;
 use tandem_kernels::math::{Vec3, vec3};
@@ -22,10 +25,37 @@ pub struct Texel {
     /// Fraction of the texel's area that its chart covers.
     pub coverage: f32,
     pub anchor: Anchor,
+    /// The world-space point where bilinear filtering gives this texel alone. It may be off the surface.
+    centre: Vec3,
+    /// World-space vectors to the next texel along the atlas's X and Y.
+    axes: [Vec3; 2],
     /// The first texel of its horizontal run and of its vertical run. A run ends at a gap or a wall.
     runs: [u32; 2],
     piece_count: u32,
 }
+
+impl Texel {
+    /// The world-space point that is this many texels from its centre, along the atlas's X and Y.
+    pub fn point(&self, [x, y]: [f32; 2]) -> Vec3 {
+        self.centre + self.axes[0] * x + self.axes[1] * y
+    }
+
+    /// The inverse of [`Self::point`], for the nearest point of its plane.
+    pub fn coordinates(&self, point: Vec3) -> [f32; 2] {
+        let [first, second, offset] =
+            [self.axes[0], self.axes[1], point - self.centre].map(|vector| vector.cast::<f64>());
+        let normal = first.cross(&second);
+        [offset.cross(&second), first.cross(&offset)].map(|area| (area.dot(&normal) / normal.norm_squared()) as f32)
+    }
+
+    /// The world-space vector to the next texel in that heading.
+    pub fn step(&self, heading: Heading) -> Vec3 {
+        let axis = self.axes[usize::from(heading % 2)];
+        if heading < 2 { axis } else { -axis }
+    }
+}
+
+pub type TexelTree = RTree<GeomWithData<[f32; 3], u32>>;
 
 pub struct TexelGrid {
     /// In Morton order, for ray coherence.
@@ -92,19 +122,24 @@ impl<'a> ChartFace<'a> {
             corner,
             edges: [first, second],
             instance: self.object.index,
-            triangle: triangle | flag | if self.object.is_flipped { TexelPiece::BACK } else { 0 },
+            triangle: triangle | flag | if self.object.is_flipped(self.triangle) { TexelPiece::BACK } else { 0 },
             probability: probability as f32,
         }
     }
 
-    /// World-space vector along an atlas row, as long as the texel's longer side.
-    fn texel_step(&self) -> Vec3 {
+    /// The point of the face's plane that has these atlas coordinates, in world space.
+    fn position(&self, point: Point) -> Vec3 {
+        let (origin, to_barycentric) = self.atlas_triangle.to_barycentric();
         let sides = nalgebra::Matrix3x2::from_columns(&self.object.edges(self.triangle));
-        let to_barycentric = self.atlas_triangle.to_barycentric().1;
-        let steps = sides * to_barycentric;
+        self.object.positions(self.triangle)[0] + (sides * to_barycentric * (point - origin)).cast()
+    }
+
+    /// The world-space sides of a texel.
+    fn texel_axes(&self) -> [Vec3; 2] {
+        let sides = nalgebra::Matrix3x2::from_columns(&self.object.edges(self.triangle));
+        let steps = sides * self.atlas_triangle.to_barycentric().1;
         let square_side = (self.object.area(self.triangle) / self.atlas_triangle.area()).sqrt();
-        let length = steps.column(0).norm().max(steps.column(1).norm()).min(MAX_STRETCH * square_side);
-        (steps.column(0).normalize() * length).cast()
+        [0, 1].map(|axis| steps.column(axis).cap_magnitude(MAX_STRETCH * square_side).cast())
     }
 }
 
@@ -139,12 +174,28 @@ fn build_texel(
             pieces.extend(fan.map(|(triangle, area)| chart_face.piece(triangle, 0, area / coverage)));
         }
     }
-    let centre = chart_face.piece([largest.centroid(), Point::zeros(), Point::zeros()], 0, 1.0);
-    let anchor = occluders.place_samples(*chart, centre, chart_face.texel_step(), &mut pieces);
+    let centroid = chart_face.piece([largest.centroid(), Point::zeros(), Point::zeros()], 0, 1.0);
+    let axes = chart_face.texel_axes();
+    let anchor = occluders.place_samples(
+        *chart,
+        centroid,
+        axes[0].normalize() * axes[0].norm().max(axes[1].norm()),
+        &mut pieces,
+    );
+    let centre = chart_face.position(nalgebra::Vector2::from(texel).cast().add_scalar(0.5));
     all_pieces.extend(&pieces);
     let atlas_index = layout.atlas_index(fragments[0].atlas, texel);
     let piece_count = pieces.len() as u32;
-    Texel { atlas_index, chart: *chart, coverage: coverage.min(1.0) as f32, anchor, runs: [0; 2], piece_count }
+    Texel {
+        atlas_index,
+        chart: *chart,
+        coverage: coverage.min(1.0) as f32,
+        anchor,
+        centre,
+        axes,
+        runs: [0; 2],
+        piece_count,
+    }
 }
 
 impl TexelGrid {
@@ -187,6 +238,17 @@ impl TexelGrid {
             self.texels[index].runs =
                 [0, 1].map(|axis| links[axis].map_or(index as u32, |neighbour| self.texels[neighbour].runs[axis]));
         }
+    }
+
+    /// Indexes these texels by the positions of their anchors.
+    pub fn tree_of(&self, texels: impl Iterator<Item = usize>) -> TexelTree {
+        let point = |texel: usize| GeomWithData::new(self.texels[texel].anchor.position.into(), texel as u32);
+        RTree::bulk_load(texels.filter(|&texel| self.texels[texel].anchor.is_finite()).map(point).collect())
+    }
+
+    /// A texel's column and row in its atlas.
+    pub fn atlas_position(&self, texel: &Texel) -> [usize; 2] {
+        [texel.atlas_index % self.size, texel.atlas_index / self.size % self.size].map(|coordinate| coordinate as usize)
     }
 
     /// The atlas index at an offset from `atlas_index`, if it is within the same atlas.

@@ -41,6 +41,20 @@ impl Layout {
         self.charted_faces().map(|face| AtlasTriangle::new(self.corners[face]).area()).sum()
     }
 
+    /// The density of the average texel, in texels per world unit, without its node's scale.
+    pub fn density(&self, level: &Level) -> f64 {
+        let mut sum = 0.0;
+        for face in self.charted_faces() {
+            let (object, triangle) = level.locate_face(face as u32);
+            let texels = AtlasTriangle::new(self.corners[face]).area();
+            let density = (texels / object.area(triangle)).sqrt() / f64::from(object.lightmap_scale);
+            if density.is_finite() {
+                sum += texels * density;
+            }
+        }
+        sum / self.area()
+    }
+
     pub(crate) fn charted_faces(&self) -> impl Iterator<Item = usize> {
         (0..self.charts.len()).filter(|&face| self.charts[face] != NONE)
     }

@@ -3,7 +3,7 @@
 use crate::{Error, Settings, limits};
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
-use tandem_bvh::Aabb;
+use tandem_bvh::{Aabb, Hit};
 use tandem_kernels::NONE;
 use tandem_kernels::instance::{Instance, Shape};
 use tandem_kernels::material::{Bsdf, Diffuse, Input, Material, Principled};
@@ -19,6 +19,8 @@ use tandem_world::{MeshGeometry, View, World};
 
 /// Side of the square that replaces an infinite plane, as a multiple of the level's diagonal.
 const PLANE_SIDE: f32 = 1.5;
+/// Where shading normals differ by more than about 40°, the lighting differs too much to share texels.
+pub(crate) const CREASE_COSINE: f32 = 0.77;
 /// Faces on an edge that has more than this many are not treated as adjacent.
 const MAX_FACES_PER_EDGE: usize = 4;
 
@@ -30,6 +32,10 @@ pub struct Level {
     /// The descriptions of the snapshot's materials.
     pub(crate) materials: Vec<MaterialDesc>,
     pub(crate) material_names: BTreeMap<u32, String>,
+    /// Without the infinite planes.
+    pub(crate) bounds: Aabb,
+    /// The positions of the camera, and then of the bookmarks.
+    pub(crate) cameras: Vec<Vec3>,
     pub(crate) view: View,
     pub(crate) image_size: [u32; 2],
     pub(crate) render_settings: RenderSettings,
@@ -40,8 +46,10 @@ pub struct Object {
     pub index: u32,
     pub(crate) instance: Instance,
     pub(crate) name: String,
-    /// If set, the back side is baked, and is exported as the front.
-    pub(crate) is_flipped: bool,
+    /// The side of each triangle that is baked. Empty if none is known.
+    pub(crate) sides: Vec<Side>,
+    /// The node's factor on the texel density. With 0 it has no lightmap.
+    pub(crate) lightmap_scale: f32,
     /// No part of it overlaps another when seen from above.
     pub(crate) is_height_field: bool,
     /// For an analytic shape, a proxy mesh.
@@ -50,12 +58,28 @@ pub struct Object {
     pub first_face: u32,
 }
 
+/// The side of a triangle that is seen, and so is baked.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Side {
+    Front,
+    /// It is exported as the front.
+    Back,
+    /// The front, unless a texel finds it shut in.
+    Unknown,
+}
+
 /// An edge that two triangles share.
 pub(crate) struct SharedEdge {
     /// For each triangle: its index, and its corners at the edge's two endpoints.
     pub sides: [(u32, [usize; 2]); 2],
     /// Cosine between the two triangles' shading normals, at the endpoint where they differ most.
     pub cosine: f32,
+}
+
+impl SharedEdge {
+    pub fn triangles(&self) -> [u32; 2] {
+        self.sides.map(|(triangle, _)| triangle)
+    }
 }
 
 /// Whether the material needs a lightmap. Mirrors, metals, glass and black surfaces do not.
@@ -178,7 +202,8 @@ impl Level {
                     index,
                     instance,
                     name,
-                    is_flipped: false,
+                    sides: Vec::new(),
+                    lightmap_scale: world.graph.effective_lightmap_scale(index),
                     is_height_field: matches!(original.instances[index as usize].shape, Shape::Procedural(_)),
                     geometry,
                     first_face,
@@ -194,17 +219,26 @@ impl Level {
                 "blends, rules and landscapes cast shadows, but are not baked or exported; the scene has {procedural_count}"
             ));
         }
+        let view = world.view(world.settings.size());
+        let views = [view].into_iter().chain(world.bookmarks().map(|(_, bookmark)| bookmark));
         let mut level = Self {
             snapshot,
             objects,
             materials,
             material_names: material_names.into_iter().map(|(index, name)| (index, name.into())).collect(),
-            view: world.view(world.settings.size()),
+            bounds,
+            cameras: views.map(|view| view.position.cast()).collect(),
+            view,
             image_size: world.settings.size(),
             render_settings: world.settings.clone(),
         };
-        warnings.extend(level.face_camera(devices.host_context.instructions, settings.faces_camera));
+        let context = &devices.host_context;
+        warnings.extend(context.pool.install(|| level.orient(context.instructions, settings)));
         Ok(level)
+    }
+
+    pub(crate) fn diagonal(&self) -> f32 {
+        Vec3::from(self.bounds.extent()).norm()
     }
 
     pub(crate) fn face_count(&self) -> usize {
@@ -222,7 +256,8 @@ impl Level {
     }
 
     pub(crate) fn is_lit(&self, object: &Object, triangle: u32) -> bool {
-        !matches!(object.instance.shape, Shape::Solid(_))
+        object.lightmap_scale > 0.0
+            && !matches!(object.instance.shape, Shape::Solid(_))
             && is_lit(&self.snapshot.materials[object.material(triangle) as usize])
     }
 
@@ -256,6 +291,25 @@ impl Object {
         self.geometry.triangles[triangle as usize].vertices.map(|vertex| self.geometry.vertices[vertex as usize])
     }
 
+    /// The triangle that a ray has hit. For an analytic shape, it is the first of the proxy mesh.
+    pub(crate) fn triangle_of(&self, hit: &Hit) -> u32 {
+        if matches!(self.instance.shape, Shape::Mesh(_)) { hit.triangle } else { 0 }
+    }
+
+    pub(crate) fn side(&self, triangle: u32) -> Side {
+        self.sides.get(triangle as usize).copied().unwrap_or(Side::Unknown)
+    }
+
+    pub(crate) fn is_flipped(&self, triangle: u32) -> bool {
+        self.side(triangle) == Side::Back
+    }
+
+    /// The triangle's corners in world space.
+    pub(crate) fn positions(&self, triangle: u32) -> [Vec3; 3] {
+        let transform = &self.instance.transform;
+        self.corners(triangle).map(|corner| transform.to_world.apply(corner.position) + transform.position)
+    }
+
     /// World-space vectors from the triangle's first corner to the other two.
     pub(crate) fn edges(&self, triangle: u32) -> [nalgebra::Vector3<f64>; 2] {
         let [a, b, c] = self.corners(triangle).map(|corner| corner.position);
@@ -268,16 +322,21 @@ impl Object {
     }
 
     /// Whether the winding is clockwise in world space, seen from the baked side.
-    pub(crate) fn is_clockwise(&self) -> bool {
+    pub(crate) fn is_clockwise(&self, triangle: u32) -> bool {
         let [x, y, z] = self.instance.transform.to_world.0.map(|row| row.cast::<f64>());
-        (x.cross(&y).dot(&z) < 0.0) != self.is_flipped
+        (x.cross(&y).dot(&z) < 0.0) != self.is_flipped(triangle)
+    }
+
+    /// In world space, facing the baked side.
+    pub(crate) fn geometric_normal(&self, triangle: u32) -> Vec3 {
+        let [first, second] = self.edges(triangle);
+        let normal = first.cross(&second).try_normalize(0.0).map_or(Vec3::y(), |normal| normal.cast());
+        if self.is_clockwise(triangle) { -normal } else { normal }
     }
 
     /// World-space shading normals at the corners, facing the baked side.
     pub(crate) fn normals(&self, triangle: u32) -> [Vec3; 3] {
-        let [first, second] = self.edges(triangle);
-        let geometric_normal = first.cross(&second).try_normalize(0.0).map_or(Vec3::y(), |normal| normal.cast());
-        let geometric_normal = if self.is_clockwise() { -geometric_normal } else { geometric_normal };
+        let geometric_normal = self.geometric_normal(triangle);
         self.corners(triangle).map(|corner| {
             let shading_normal =
                 self.instance.transform.to_local.apply_transposed(corner.normal).cast::<f64>().try_normalize(0.0);

@@ -2,7 +2,7 @@
 //! interpolated.
 
 use crate::grid::TexelGrid;
-use crate::occluders::OcclusionTester;
+use crate::rays::RayCaster;
 use tandem_kernels::irradiance_cache::Probe;
 use tandem_kernels::math::splat;
 use tandem_kernels::sampler::hash;
@@ -30,7 +30,7 @@ fn covered_texels<'a>(
 }
 
 impl Probes {
-    pub fn place(grid: &TexelGrid, occluders: &OcclusionTester) -> Self {
+    pub fn place(grid: &TexelGrid, rays: &RayCaster) -> Self {
         let mut candidates = Vec::from_iter(0..grid.texels.len());
         let mut weights = vec![0.0; grid.texels.len()];
         candidates.sort_unstable_by_key(|&texel| hash(texel as u32));
@@ -41,8 +41,7 @@ impl Probes {
                 let position = anchor.position;
                 let normal = anchor.normal;
                 let radii = RADIUS_RANGE.map(|radius| radius * anchor.width);
-                let inverse_radius =
-                    probe_inverse_radius(occluders.instructions, &occluders.host_scene, position, normal, radii);
+                let inverse_radius = probe_inverse_radius(rays.instructions, &rays.host_scene, position, normal, radii);
                 let probe = (
                     texel,
                     Probe { position, inv_radius: inverse_radius, normal, radiance: splat(0.0), padding: [0; 2] },

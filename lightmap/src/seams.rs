@@ -1,16 +1,18 @@
 //! Seam stitching: a least-squares fit that makes the two sides of each UV seam agree under bilinear filtering, with
 //! the smallest change to the texels. After Iwanicki, "Lighting Technology of The Last of Us" (2013).
 
+use crate::Layout;
 use crate::grid::TexelGrid;
+use crate::joints::sample_joints;
 use crate::level::Object;
-use crate::{Layout, Level};
+use crate::rays::RayCaster;
 use nalgebra::Vector2;
 use rayon::prelude::*;
 use tandem_kernels::NONE;
 
 /// Where shading normals differ by more than about 4°, a discontinuity in the lighting is correct.
-const SMOOTH_COSINE: f32 = 0.9975;
-const SAMPLES_PER_TEXEL: f32 = 4.0;
+pub const SMOOTH_COSINE: f32 = 0.9975;
+pub const SAMPLES_PER_TEXEL: f32 = 4.0;
 /// Weight of a mismatch along one texel of a seam, relative to 1 for changing a fully covered texel.
 const SEAM_WEIGHT: f32 = 1500.0;
 /// Weight of changing a texel that no face covers.
@@ -30,7 +32,15 @@ pub enum ErrorMetric {
     Absolute,
 }
 
-/// One point on a seam: the bilinear taps of one side, then those of the other with negated weights.
+/// One point on a seam.
+pub struct SeamPoint {
+    /// The atlas of each side, and its coordinates there in texels.
+    pub sides: [(u32, Vector2<f32>); 2],
+    /// The length of seam that it stands for, in texels.
+    pub length: f32,
+}
+
+/// A [`SeamPoint`] as the bilinear taps of one side, then those of the other with negated weights.
 struct SeamSample {
     taps: [(u32, f32); 8],
     cost: f32,
@@ -43,9 +53,28 @@ pub struct Seams {
     texel_weights: Vec<f32>,
 }
 
-fn sample_seams(layout: &Layout, object: &Object) -> Vec<SeamSample> {
-    let mut samples = Vec::new();
-    for edge in object.shared_edges().iter().filter(|edge| edge.cosine > SMOOTH_COSINE) {
+impl SeamSample {
+    fn new(layout: &Layout, SeamPoint { sides, length }: SeamPoint) -> Self {
+        let taps = std::array::from_fn(|tap| {
+            let (atlas, point) = sides[tap / 4];
+            let point = point.map(|coordinate| (coordinate - 0.5).clamp(0.0, (layout.size - 1) as f32));
+            let [(x, weight_x), (y, weight_y)] =
+                [(point.x, tap & 1), (point.y, tap >> 1 & 1)].map(|(coordinate, side)| {
+                    let weight = if side == 0 { 1.0 - coordinate.fract() } else { coordinate.fract() };
+                    ((coordinate as u32 + side as u32).min(layout.size - 1), weight)
+                });
+            (layout.atlas_index(atlas, [x, y]), weight_x * weight_y * if tap < 4 { 1.0 } else { -1.0 })
+        });
+        Self { taps, cost: SEAM_WEIGHT * length }
+    }
+}
+
+/// Samples the seams within an object's mesh, and its joints with other surfaces.
+fn sample_seams(rays: &RayCaster, layout: &Layout, object: &Object) -> impl Iterator<Item = SeamSample> {
+    let mut smooth_edges = object.shared_edges();
+    smooth_edges.retain(|edge| edge.cosine > SMOOTH_COSINE);
+    let mut points = sample_joints(rays, layout, object, &smooth_edges);
+    for edge in &smooth_edges {
         let sides @ [first, second] = layout.edge_endpoints(object, edge);
         if first.0.max(second.0) == NONE || first == second {
             continue;
@@ -54,26 +83,17 @@ fn sample_seams(layout: &Layout, object: &Object) -> Vec<SeamSample> {
         let length = sides.iter().map(|(_, [from, to])| (to - from).norm()).fold(0.0, f32::max);
         let count = (SAMPLES_PER_TEXEL * length).ceil();
         for t in (0..count as u32).map(|index| (index as f32 + 0.5) / count) {
-            let taps = std::array::from_fn(|tap| {
-                let (atlas, [from, to]) = sides[tap / 4];
-                let point = from.lerp(&to, t).map(|coordinate| (coordinate - 0.5).clamp(0.0, (layout.size - 1) as f32));
-                let [(x, weight_x), (y, weight_y)] =
-                    [(point.x, tap & 1), (point.y, tap >> 1 & 1)].map(|(coordinate, side)| {
-                        let weight = if side == 0 { 1.0 - coordinate.fract() } else { coordinate.fract() };
-                        ((coordinate as u32 + side as u32).min(layout.size - 1), weight)
-                    });
-                (layout.atlas_index(atlas, [x, y]), weight_x * weight_y * if tap < 4 { 1.0 } else { -1.0 })
-            });
-            samples.push(SeamSample { taps, cost: SEAM_WEIGHT * length / count });
+            let sides = sides.map(|(atlas, [from, to])| (atlas, from.lerp(&to, t)));
+            points.push(SeamPoint { sides, length: length / count });
         }
     }
-    samples
+    points.into_iter().map(|point| SeamSample::new(layout, point))
 }
 
 impl Seams {
-    pub fn find(level: &Level, layout: &Layout, grid: &TexelGrid) -> Self {
+    pub fn find(rays: &RayCaster, layout: &Layout, grid: &TexelGrid) -> Self {
         let mut samples: Vec<_> =
-            level.objects.par_iter().flat_map_iter(|object| sample_seams(layout, object)).collect();
+            rays.level.objects.par_iter().flat_map_iter(|object| sample_seams(rays, layout, object)).collect();
         let mut unknowns = vec![NONE; layout.texel_count()];
         let mut atlas_indices = Vec::new();
         for (index, _) in samples.iter_mut().flat_map(|sample| &mut sample.taps) {

@@ -1,16 +1,17 @@
 //! UV unwrapping: cuts a level into charts and packs them, with the `uvunwrap` crate.
 
-use crate::level::Object;
+use crate::exposure::{Exposure, ExposureTester};
+use crate::level::{CREASE_COSINE, Object};
+use crate::rays::RayCaster;
 use crate::{Error, Layout, Level, Settings, existing_uvs, limits};
 use rayon::prelude::*;
 use std::collections::HashMap;
 use std::sync::Arc;
 use tandem_kernels::NONE;
 use tandem_kernels::math::Vec3;
+use tandem_renderer::InstructionSet;
 use uvunwrap::{Atlas, Density, MeshInput, Options, Packing, Progress, Stage};
 
-/// Where shading normals differ by more than about 40°, the lighting differs too much to share texels.
-const CREASE_COSINE: f32 = 0.77;
 /// Instances of a mesh with more triangles than this share one parameterisation.
 const MAX_UNSHARED_TRIANGLES: usize = 64;
 /// Projected from above, a steeper face gets under a third of its texels.
@@ -19,6 +20,10 @@ const STEEP_COSINE: f64 = 1.0 / 3.0;
 const MAX_STEEP_FRACTION: f64 = 0.02;
 /// Warn if the charts cover less than this fraction of an atlas that they should fill.
 const MIN_FILL: f64 = 0.15;
+/// How much of an atlas they usually cover, for an estimate of the density.
+const TYPICAL_FILL: f64 = 0.6;
+/// The unwrapper needs a density above 0.
+const MIN_SCALE: f32 = 1e-4;
 
 /// Called from any thread with the fraction done. Returns whether to continue.
 pub type ProgressCallback<'a> = &'a (dyn Fn(f64) -> bool + Sync);
@@ -33,6 +38,15 @@ struct UnwrapMesh {
     creases: Option<Vec<[bool; 3]>>,
     /// Existing charts, which only need packing.
     uvs: Option<Vec<[f32; 2]>>,
+}
+
+/// The triangles of an object that get the same texel density.
+struct Part {
+    object: usize,
+    /// The object's other triangles.
+    ignored: Vec<bool>,
+    /// The factor on the density.
+    scale: f32,
 }
 
 impl UnwrapMesh {
@@ -106,13 +120,19 @@ fn is_too_steep(object: &Object) -> bool {
 }
 
 /// Equal for instances of one mesh that differ only by a similarity transform, or nearly so.
-fn instancing_key(level: &Level, object: &Object) -> (usize, Option<bool>, [i32; 6]) {
+fn instancing_key(level: &Level, object: &Object) -> (usize, Option<bool>, bool, [i32; 6]) {
     let [x, y, z] =
         [Vec3::x(), Vec3::y(), Vec3::z()].map(|axis| object.instance.transform.to_world.apply(axis).cast::<f64>());
     let metric = [x.dot(&x), y.dot(&y), z.dot(&z), x.dot(&y), y.dot(&z), z.dot(&x)];
     let scale = 48.0 / (metric[0] + metric[1] + metric[2]);
     let is_lit = (object.instance.material != NONE).then(|| level.is_lit(object, 0));
-    (Arc::as_ptr(&object.geometry.triangles).addr(), is_lit, metric.map(|term| (term * scale).round() as i32))
+    let has_lightmap = object.lightmap_scale > 0.0;
+    (
+        Arc::as_ptr(&object.geometry.triangles).addr(),
+        is_lit,
+        has_lightmap,
+        metric.map(|term| (term * scale).round() as i32),
+    )
 }
 
 fn convert_error(error: uvunwrap::Error) -> Error {
@@ -159,6 +179,36 @@ fn prepare_meshes(level: &Level, keeps_uvs: bool, on_progress: ProgressCallback)
     Ok(meshes.into_iter().map(|(_, unwrap_mesh)| unwrap_mesh).collect())
 }
 
+/// Divides the objects' lightmapped triangles by how well they can be seen.
+fn split_into_parts(rays: &RayCaster, settings: &Settings) -> Vec<Part> {
+    let level = rays.level;
+    let filling_density = (TYPICAL_FILL / level.area()).sqrt() as f32 * settings.size as f32;
+    let tester = ExposureTester::new(rays, settings.density.unwrap_or(filling_density).recip());
+    let parts_of = |(index, object): (usize, &Object)| {
+        // A model's own islands are not cut up.
+        let has_islands = settings.keeps_uvs && !object.geometry.extra_uvs.is_empty();
+        let exposures = if has_islands { vec![Exposure::Seen; object.faces().len()] } else { tester.of_object(object) };
+        let part = |exposure: Exposure| {
+            let is_ignored =
+                |triangle: u32| exposures[triangle as usize] != exposure || !level.is_lit(object, triangle);
+            let ignored = Vec::from_iter(object.triangles().map(is_ignored));
+            let scale = (object.lightmap_scale * exposure.density_scale()).max(MIN_SCALE);
+            ignored.contains(&false).then_some(Part { object: index, ignored, scale })
+        };
+        Exposure::ALL.map(part).into_iter().flatten()
+    };
+    level.objects.par_iter().enumerate().flat_map_iter(parts_of).collect()
+}
+
+impl Part {
+    /// Its area in texels, at a density of 1.
+    fn scaled_area(&self, level: &Level) -> f64 {
+        let object = &level.objects[self.object];
+        let triangles = object.triangles().filter(|&triangle| !self.ignored[triangle as usize]);
+        triangles.map(|triangle| object.area(triangle)).sum::<f64>() * f64::from(self.scale).powi(2)
+    }
+}
+
 fn check_atlas_count(atlases: f64, &Settings { size, density, .. }: &Settings) -> Result<(), Error> {
     let limit = limits::max_atlases(size);
     if atlases <= limit.into() {
@@ -179,12 +229,12 @@ impl Layout {
     pub fn unwrap(
         level: &Level,
         settings: &Settings,
+        instructions: InstructionSet,
         on_progress: ProgressCallback,
         warnings: &mut Vec<String>,
     ) -> Result<Self, Error> {
         let &Settings { size, density, padding, .. } = settings;
-        let area = level.area();
-        if area == 0.0 {
+        if level.area() == 0.0 {
             return Err(Error::Unbakeable("the scene has no diffuse surface to bake".into()));
         } else if 4 * padding > size {
             return Err(Error::Unbakeable(format!(
@@ -208,6 +258,8 @@ impl Layout {
                 )),
             }
         }
+        let parts = split_into_parts(&RayCaster::new(level, instructions), settings);
+        let area: f64 = parts.iter().map(|part| part.scaled_area(level)).sum();
         let target_area = density.map_or(0.0, |density| area * f64::from(density).powi(2));
         check_atlas_count(target_area / f64::from(size * size), settings)?;
 
@@ -225,10 +277,14 @@ impl Layout {
             Stage::Segmenting => on_progress(0.0),
             _ => on_progress(1.0 - 0.5 * 0.8f64.powi(done as i32)),
         };
-        let inputs = Vec::from_iter(meshes.iter().map(UnwrapMesh::input));
+        let inputs = Vec::from_iter(parts.iter().map(|part| MeshInput {
+            ignored_faces: Some(&part.ignored),
+            scale: part.scale,
+            ..meshes[part.object].input()
+        }));
         let atlas = uvunwrap::generate_with_progress(&inputs, &options, report).map_err(convert_error)?;
         check_atlas_count(atlas.page_count.into(), settings)?;
-        let layout = Self::from_atlas(&atlas, &meshes, size);
+        let layout = Self::from_atlas(&atlas, level, &parts, size);
         if layout.area() < 0.98 * target_area - 1.0 {
             warnings.push(format!("some charts do not fit {size}x{size} at that density, and get a lower one"));
         } else if density.is_none() && atlas.page_count > 1 {
@@ -242,21 +298,20 @@ impl Layout {
         Ok(layout)
     }
 
-    fn from_atlas(atlas: &Atlas, meshes: &[UnwrapMesh], size: u32) -> Self {
-        let mut corners = Vec::new();
-        let mut charts = Vec::new();
+    fn from_atlas(atlas: &Atlas, level: &Level, parts: &[Part], size: u32) -> Self {
+        let mut corners = vec![[[0.0; 2]; 3]; level.face_count()];
+        let mut charts = vec![NONE; level.face_count()];
         let mut atlases = vec![0; atlas.chart_count as usize];
-        for (mesh, unwrap_mesh) in atlas.meshes.iter().zip(meshes) {
-            for (indices, &is_ignored) in mesh.indices.as_chunks::<3>().0.iter().zip(&unwrap_mesh.ignored) {
+        for (mesh, part) in atlas.meshes.iter().zip(parts) {
+            let triangles = level.objects[part.object].faces().zip(mesh.indices.as_chunks::<3>().0);
+            for ((face, indices), _) in triangles.zip(&part.ignored).filter(|(_, is_ignored)| !**is_ignored) {
                 let vertices = indices.map(|index| mesh.vertices[index as usize]);
-                corners.push(
-                    vertices.map(|vertex| [vertex.uv[0] * atlas.width as f32, vertex.uv[1] * atlas.height as f32]),
-                );
-                let chart_and_page = if is_ignored { None } else { vertices[0].chart.zip(vertices[0].page) };
-                if let Some((chart, page)) = chart_and_page {
+                corners[face] =
+                    vertices.map(|vertex| [vertex.uv[0] * atlas.width as f32, vertex.uv[1] * atlas.height as f32]);
+                if let Some((chart, page)) = vertices[0].chart.zip(vertices[0].page) {
                     atlases[chart as usize] = page;
+                    charts[face] = chart;
                 }
-                charts.push(chart_and_page.map_or(NONE, |(chart, _)| chart));
             }
         }
         Self { size, corners, charts, atlases }

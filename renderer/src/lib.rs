@@ -20,7 +20,7 @@ mod pipeline;
 mod post;
 mod setup;
 
-pub use bake::BakeSession;
+pub use bake::{BakeSession, ProbeView};
 pub use device::stats::{self as device_stats, DeviceStats};
 pub use device::{Committer, DeviceChoice, Devices, Hardware, HostContext, MultiDevice, is_compiling_kernels};
 pub use error::{Error, Notify};

@@ -12,7 +12,11 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use tandem_lightmap::{self as lightmap, Layout, Level, Lighting, Settings};
+use tandem_renderer::Oidn;
 use tandem_world::{Handle, World};
+
+/// A key of a checkpoint's header. The first release did not write it, and flipped nothing for rooms.
+const FACES_ROOMS: &str = "faces_rooms";
 
 /// Is told a stage's progress, and returns whether to continue.
 type ShouldContinue<'a> = &'a (dyn Fn(Stage, f64) -> bool + Sync);
@@ -22,6 +26,8 @@ type ShouldContinue<'a> = &'a (dyn Fn(Stage, f64) -> bool + Sync);
 pub struct Baker {
     bake: lightmap::Bake,
     checkpoint: Option<Checkpoint>,
+    faces_rooms: bool,
+    oidn: Option<Oidn>,
     monitor: Monitor,
     device_notes: Notes,
     warnings: Vec<String>,
@@ -54,12 +60,18 @@ impl Baker {
     ) -> Result<Self> {
         bake.validate()?;
         let started = Instant::now();
-        let settings = bake.settings;
+        let mut settings = bake.settings;
         let monitor = options.monitor.clone();
         let mut checkpoint = None;
         if let Some(path) = &bake.checkpoint {
             checkpoint = Some(Checkpoint::new(path, &scene.world, fingerprint(scene, &settings)?, &monitor)?);
         }
+        let stored = checkpoint.as_ref().map(Checkpoint::open).transpose()?.flatten();
+        if let Some(stored) = &stored {
+            // Its samples are of the sides that were chosen when it was begun.
+            settings.faces_rooms = stored.header[FACES_ROOMS] == true;
+        }
+        let oidn = if settings.denoises && !bake.avoids_oidn { find_oidn(&monitor)? } else { None };
         let device_notes = Notes::default();
         let notify = options.collect_notes(&device_notes);
         let devices = options.open_devices(&notify, &notify)?;
@@ -68,7 +80,7 @@ impl Baker {
         let mut warnings = Vec::new();
         let level = with_warnings(&monitor, &mut warnings, |warnings| Level::of(world, &devices, &settings, warnings))?;
         let bake = if let Some(checkpoint) = &checkpoint
-            && let Some(Stored { header, mut arrays }) = checkpoint.open()?
+            && let Some(Stored { header, mut arrays }) = stored
         {
             let layout = Layout::restore(&mut arrays, &level, settings.size).map_err(|_| checkpoint.damaged_error())?;
             let mut bake = lightmap::Bake::new(world, level, layout, settings, devices).map_err(Error::bake)?;
@@ -82,7 +94,8 @@ impl Baker {
                 should_continue(Stage::Unwrapping, fraction) && !monitor.stop.is_requested()
             };
             let layout = with_warnings(&monitor, &mut warnings, |warnings| {
-                devices.host_context.pool.install(|| Layout::unwrap(&level, &settings, &on_progress, warnings))
+                let context = &devices.host_context;
+                context.pool.install(|| Layout::unwrap(&level, &settings, context.instructions, &on_progress, warnings))
             })?;
             lightmap::Bake::new(world, level, layout, settings, devices).map_err(Error::bake)?
         };
@@ -90,6 +103,8 @@ impl Baker {
             resumed_time: bake.elapsed,
             bake,
             checkpoint,
+            faces_rooms: settings.faces_rooms,
+            oidn,
             monitor,
             device_notes,
             warnings,
@@ -104,9 +119,13 @@ impl Baker {
         self.bake.atlas_count()
     }
 
-    /// Traces and filters the lightmaps, and blocks until that is done.
+    pub(crate) fn reflection_probe_count(&self) -> Option<u32> {
+        self.bake.reflection_probe_count()
+    }
+
+    /// Traces and filters the lightmaps and the probes, and blocks until that is done.
     ///
-    /// If it is cancelled, or loses its last device, the result has the samples so far and
+    /// If it is cancelled, or loses its last device, the result has the samples so far and no probes, and
     /// [`Lightmaps::interruption`] says why. If there are none, that is the error.
     pub fn finish(self) -> Result<Lightmaps> {
         self.trace(&|_, _| true)
@@ -125,7 +144,7 @@ impl Baker {
 
     fn write_checkpoint(&mut self) {
         if let Some(checkpoint) = &mut self.checkpoint {
-            let header = json!({"milliseconds": self.bake.elapsed.as_millis() as u64});
+            let header = json!({"milliseconds": self.bake.elapsed.as_millis() as u64, FACES_ROOMS: self.faces_rooms});
             checkpoint.save(header, &|out| self.bake.save(out));
         }
     }
@@ -148,7 +167,7 @@ impl Baker {
         }
         self.write_checkpoint();
 
-        let interruption = match outcome {
+        let mut interruption = match outcome {
             Err(error) if self.bake.samples() == 0 => return Err(Error::bake(error)),
             Err(error) => Some(Error::bake(error)),
             Ok(_) if self.bake.samples_left() > 0 => Some(monitor::interruption(None)),
@@ -156,8 +175,17 @@ impl Baker {
         };
         let work = self.work();
         self.monitor.progress(&Progress { stage: Stage::Filtering, fraction: 0.0, work: work.clone() });
-        let baked = self.bake.finish().map_err(Error::bake)?;
+        let mut probes = None;
+        if interruption.is_none() && self.bake.reflection_probe_count().is_some() {
+            match self.bake.trace_probes(self.oidn.as_ref(), &self.monitor.stop) {
+                Ok(None) => interruption = Some(monitor::interruption(None)),
+                Ok(traced) => probes = traced,
+                Err(error) => interruption = Some(Error::bake(error)),
+            }
+        }
         let mut warnings = self.warnings;
+        let finish = |warnings: &mut _| self.bake.finish(probes, self.oidn.as_ref(), warnings);
+        let baked = with_warnings(&self.monitor, &mut warnings, finish)?;
         if let Ok(mut notes) = self.device_notes.lock() {
             warnings.append(&mut notes);
         }
@@ -176,6 +204,15 @@ impl fmt::Debug for Baker {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.debug_struct("Baker").field("count", &self.count()).finish_non_exhaustive()
     }
+}
+
+fn find_oidn(monitor: &Monitor) -> Result<Option<Oidn>> {
+    let oidn = Oidn::find().map_err(Error::invalid)?;
+    monitor.note(match oidn {
+        Some(_) => "denoising with Open Image Denoise",
+        None => "Open Image Denoise is not installed; using the built-in denoiser",
+    });
+    Ok(oidn)
 }
 
 /// Each node's own instance. The copies that an instancer makes have no node.

@@ -39,7 +39,8 @@ impl Lightmaps {
         self.baked.layout.area() / self.baked.layout.texel_count() as f64
     }
 
-    /// Returns the mean texel density, in texels per unit of length.
+    /// Returns the mean texel density, in texels per unit of length, for a node whose
+    /// [lightmap scale](crate::Scene::set_lightmap_scale) is 1.
     pub fn density(&self) -> f64 {
         self.baked.density()
     }
@@ -49,8 +50,8 @@ impl Lightmaps {
         &self.work
     }
 
-    /// Returns why the bake has fewer samples than were asked for, if it does: it was cancelled, or lost its last
-    /// device.
+    /// Returns why the bake lacks samples or probes that were asked for, if it does: it was cancelled, or lost its
+    /// last device.
     pub fn interruption(&self) -> Option<&Error> {
         self.interruption.as_ref()
     }
@@ -77,8 +78,8 @@ impl Lightmaps {
     /// Returns the atlas that holds one of a node's triangles, and the lightmap UVs of its corners, from 0 to 1 with
     /// the origin at the top left.
     ///
-    /// Mirrors, metals, glass and pure emitters have no lightmap, and return `None`. An analytic shape's triangles are
-    /// those that [`save`](Self::save) writes.
+    /// Mirrors, metals, glass, pure emitters and nodes with a lightmap scale of 0 have no lightmap, and return `None`.
+    /// An analytic shape's triangles are those that [`save`](Self::save) writes.
     pub fn place(&self, node: NodeId, triangle: u32) -> Option<(u32, [[f32; 2]; 3])> {
         let object = self.baked.level.object(*self.instance_of_node.get(&node.0)?)?;
         let face = object.faces().nth(triangle as usize)?;

@@ -49,10 +49,11 @@ pub enum Lighting {
 pub struct Bake {
     settings: Settings,
     checkpoint: Option<PathBuf>,
+    avoids_oidn: bool,
 }
 
 impl Bake {
-    /// Creates the default settings: full lighting, denoised, in one atlas of 1024×1024 texels.
+    /// Creates the default settings: full lighting, denoised, in one atlas of 1024×1024 texels, with probes.
     pub fn new() -> Self {
         Self::default()
     }
@@ -79,7 +80,7 @@ impl Bake {
     }
 
     /// Sets whether to bake the back of any node that the scene's camera sees from behind. By default only fronts are
-    /// baked.
+    /// baked, except where a room sees a surface from behind.
     pub fn face_camera(self, faces_camera: bool) -> Self {
         Self { settings: Settings { faces_camera, ..self.settings }, ..self }
     }
@@ -111,7 +112,30 @@ impl Bake {
         Self { settings: Settings { denoises, ..self.settings }, ..self }
     }
 
-    /// Stops the bake at this many samples per texel. With neither this nor a [`time`](Self::time), it stops at 32.
+    /// Sets whether [`denoise`](Self::denoise) uses Intel Open Image Denoise where that is found, as
+    /// [`Still::open_image_denoise`](crate::Still::open_image_denoise) does. The default is `true`.
+    pub fn open_image_denoise(self, may_use: bool) -> Self {
+        Self { avoids_oidn: !may_use, ..self }
+    }
+
+    /// Sets whether to bake reflection probes and a grid of irradiance probes, which [`Lightmaps::save`] writes. The
+    /// default is `true`. Ambient occlusion has none.
+    pub fn probes(self, has_probes: bool) -> Self {
+        Self { settings: Settings { has_probes, ..self.settings }, ..self }
+    }
+
+    /// Sets the distance between irradiance probes. The default gives about one for 512 texels of an atlas.
+    pub fn probe_spacing(self, spacing: f32) -> Self {
+        Self { settings: Settings { probe_spacing: Some(spacing), ..self.settings }, ..self }
+    }
+
+    /// Sets the max number of reflection probes, up to 256. The default is 8.
+    pub fn reflection_probes(self, reflection_probes: u32) -> Self {
+        Self { settings: Settings { reflection_probes, ..self.settings }, ..self }
+    }
+
+    /// Stops the bake at this many samples per texel. With neither this nor a [`time`](Self::time), it takes from 32 to
+    /// 256, as its noise needs.
     pub fn samples(self, samples: u32) -> Self {
         Self { settings: Settings { samples: Some(samples), ..self.settings }, ..self }
     }
@@ -153,6 +177,8 @@ impl Bake {
         check::count("the number of samples", samples.unwrap_or(1), 1..=tandem_world::limits::SPP)?;
         check::count("the number of bounces", bounces.unwrap_or(1), 1..=tandem_world::limits::BOUNCES)?;
         check::numbers("the density", density.as_slice(), limits::DENSITY)?;
+        check::numbers("the spacing of the probes", self.settings.probe_spacing.as_slice(), limits::PROBE_SPACING)?;
+        check::count("the number of reflection probes", self.settings.reflection_probes, limits::REFLECTION_PROBES)?;
         let lightmap::Lighting::Occlusion(distance) = lighting else { return Ok(()) };
         check::numbers("the reach", &[distance], check::NON_NEGATIVE)
     }

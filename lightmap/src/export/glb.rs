@@ -1,6 +1,7 @@
 //! Exports the level as binary glTF. Every object gets its own mesh, since it has its own lightmap UVs.
 
 use super::materials::MaterialConverter;
+use super::probes::reflection_names;
 use super::{Format, direction_name, lightmap_name};
 use crate::Baked;
 use crate::level::Object;
@@ -16,6 +17,7 @@ use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::io;
 use tandem_bvh::Aabb;
+use tandem_kernels::material::Bsdf;
 
 /// A glTF document and its one buffer.
 #[derive(Default)]
@@ -77,7 +79,7 @@ impl GlbBuilder {
         for &triangle in triangles {
             let vertices = object.geometry.triangles[triangle as usize].vertices;
             let corner_normals = object.normals(triangle);
-            for corner in if object.is_clockwise() { [0, 2, 1] } else { [0, 1, 2] } {
+            for corner in if object.is_clockwise(triangle) { [0, 2, 1] } else { [0, 1, 2] } {
                 let vertex = vertices[corner] as usize;
                 let normal = corner_normals[corner];
                 let second_uv = baked.layout.uvs((object.first_face + triangle) as usize)[corner];
@@ -140,26 +142,57 @@ impl GlbBuilder {
     }
 }
 
-/// The `extras` that link a material to its atlas.
-fn extras(baked: &Baked, atlas: u32, format: Format) -> Value {
-    let mut fields = json!({"lightmap": lightmap_name(atlas, format)});
-    if !baked.directions.is_empty() {
-        fields["direction"] = direction_name(atlas).into();
+/// What lights a primitive. A material is exported once for each of these that it is used with.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct LightSources {
+    atlas: Option<u32>,
+    reflection_probe: Option<u32>,
+}
+
+impl LightSources {
+    fn material_name(self, mut name: String) -> String {
+        if let Some(atlas @ 1..) = self.atlas {
+            name += &format!(" in atlas {atlas}");
+        }
+        if let Some(probe @ 1..) = self.reflection_probe {
+            name += &format!(" with probe {probe}");
+        }
+        name
     }
-    if baked.is_occlusion {
-        fields["intensity"] = std::f64::consts::PI.into();
+
+    /// The `extras` that name their files, if there are any.
+    fn extras(self, baked: &Baked, format: Format) -> Option<Value> {
+        let mut fields = Value::Null;
+        if let Some(atlas) = self.atlas {
+            fields["lightmap"] = lightmap_name(atlas, format).into();
+            if !baked.directions.is_empty() {
+                fields["direction"] = direction_name(atlas).into();
+            }
+            if baked.is_occlusion {
+                fields["intensity"] = std::f64::consts::PI.into();
+            }
+        }
+        if let Some(probe) = self.reflection_probe {
+            let [panorama, _] = reflection_names(probe);
+            fields["reflection"] = panorama.into();
+        }
+        (!fields.is_null()).then(|| json!({"tandem": fields}))
     }
-    json!({"tandem": fields})
+}
+
+/// The probe that a material reflects on the level's object with this index. A diffuse one reflects none.
+fn reflection_probe(baked: &Baked, object: usize, material: u32) -> Option<u32> {
+    let is_matte = matches!(baked.level.snapshot.materials[material as usize].bsdf, Bsdf::Diffuse(_) | Bsdf::Black);
+    if is_matte { None } else { baked.probes.as_ref()?.layout.reflections.of_object.get(object).copied() }
 }
 
 pub fn encode(baked: &Baked, format: Format, warnings: &mut Vec<String>) -> io::Result<Vec<u8>> {
     let level = &baked.level;
     let mut glb = GlbBuilder::default();
     let mut converter = MaterialConverter::new(&level.snapshot);
-    // A material is exported once for each atlas that it is in.
     let mut exported_materials = HashMap::new();
     let mut nodes = Vec::new();
-    for object in &level.objects {
+    for (object_index, object) in level.objects.iter().enumerate() {
         let mut groups = BTreeMap::<_, Vec<u32>>::new();
         for (triangle, face) in object.triangles().zip(object.faces()) {
             groups.entry((object.material(triangle), baked.layout.atlas_of(face))).or_default().push(triangle);
@@ -167,17 +200,15 @@ pub fn encode(baked: &Baked, format: Format, warnings: &mut Vec<String>) -> io::
         let mut primitives = Vec::new();
         for ((index, atlas), triangles) in groups {
             let source = &level.materials[index as usize];
-            let material = match exported_materials.entry((index, atlas)) {
+            let sources = LightSources { atlas, reflection_probe: reflection_probe(baked, object_index, index) };
+            let material = match exported_materials.entry((index, sources)) {
                 Entry::Occupied(exported) => *exported.get(),
                 Entry::Vacant(new) => {
                     let mut material = converter.convert(source);
                     let name = level.material_names.get(&index).cloned().unwrap_or(format!("material {index}"));
-                    material.name = Some(match atlas {
-                        Some(atlas @ 1..) => format!("{name} in atlas {atlas}"),
-                        _ => name,
-                    });
-                    if let Some(atlas) = atlas {
-                        material.extras = Some(serde_json::value::to_raw_value(&extras(baked, atlas, format))?);
+                    material.name = Some(sources.material_name(name));
+                    if let Some(extras) = sources.extras(baked, format) {
+                        material.extras = Some(serde_json::value::to_raw_value(&extras)?);
                     }
                     *new.insert(glb.root.push(material))
                 }

@@ -1,5 +1,6 @@
 //! Records which files in a folder a bake wrote. Only those may be replaced or removed.
 
+use super::probes::{self, PROBES_FILE};
 use super::{MODEL_FILE, NOTICE, SKY_FILE, is_baked_name};
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
@@ -73,7 +74,8 @@ impl Manifest {
         read_file(&folder.join(name)).is_some_and(|bytes| hashes.contains(&hash(name, &bytes)))
     }
 
-    /// Reconstructs a missing manifest. A baked scene and `.glb` identify themselves as such, and name the other files.
+    /// Reconstructs a missing manifest. A baked scene, `.glb` and list of probes identify themselves as such, and name
+    /// the other files.
     fn infer(folder: &Path) -> Self {
         let mut names = BTreeSet::new();
         let scene = fs::read_to_string(folder.join(BAKED_SCENE)).unwrap_or_default();
@@ -88,10 +90,15 @@ impl Manifest {
             names.extend(atlases.into_iter().filter(|name| is_baked_name(name)));
         }
 
+        if let Some(count) = read_file(&folder.join(PROBES_FILE)).and_then(|bytes| probes::count_reflections(&bytes)) {
+            names.extend(probes::names(count));
+        }
+
         let mut manifest = Self::default();
         for name in &names {
             let Some(bytes) = read_file(&folder.join(name)) else { continue };
-            if [BAKED_SCENE, MODEL_FILE].contains(&name.as_str()) || image::guess_format(&bytes).is_ok() {
+            let is_image = image::guess_format(&bytes).is_ok() || ktx2::Reader::new(&bytes).is_ok();
+            if is_image || [BAKED_SCENE, MODEL_FILE, PROBES_FILE].contains(&name.as_str()) {
                 manifest = manifest.merged(Self::of_file(name, &bytes));
             }
         }

@@ -1,10 +1,12 @@
-//! Exports a bake as a folder: the atlases, a `.glb`, and a scene that displays them.
+//! Exports a bake as a folder: the atlases, the probes, a `.glb`, and a scene that displays them.
 
 mod folder;
 mod glb;
 mod images;
+mod ktx;
 mod manifest;
 mod materials;
+mod probes;
 
 use crate::{Baked, Error, Level};
 use folder::Folder;
@@ -36,11 +38,15 @@ fn direction_name(atlas: u32) -> String {
 
 /// Whether a bake could write a file with this name.
 pub fn is_baked_name(name: &str) -> bool {
-    let atlas = name.split(['-', '.']).nth(1).and_then(|number| number.parse().ok());
-    let atlas_names =
-        |atlas| [lightmap_name(atlas, Format::Exr), lightmap_name(atlas, Format::Hdr), direction_name(atlas)];
+    let number = name.split(['-', '.']).nth(1).and_then(|number| number.parse().ok());
+    let is_numbered_name = |number| {
+        let atlas_names =
+            [lightmap_name(number, Format::Exr), lightmap_name(number, Format::Hdr), direction_name(number)];
+        atlas_names.into_iter().chain(probes::reflection_names(number)).any(|candidate| candidate == name)
+    };
     [BAKED_SCENE, MODEL_FILE, SKY_FILE, manifest::MANIFEST_FILE].contains(&name)
-        || atlas.is_some_and(|atlas| atlas_names(atlas).iter().any(|candidate| candidate == name))
+        || probes::names(0).any(|candidate| candidate == name)
+        || number.is_some_and(is_numbered_name)
 }
 
 /// Describes the files that a bake will write.
@@ -50,6 +56,8 @@ pub struct Contents {
     pub format: Format,
     pub is_directional: bool,
     pub has_sky_image: bool,
+    /// The number of reflection probes. `None` if there are no probes of either kind.
+    pub reflection_probes: Option<u32>,
 }
 
 impl Contents {
@@ -63,6 +71,7 @@ impl Contents {
         if self.has_sky_image {
             names.push(SKY_FILE.into());
         }
+        names.extend(self.reflection_probes.into_iter().flat_map(probes::names));
         let folder = Folder::open(folder, guard)?;
         Ok(names.iter().try_for_each(|name| folder.output(name).map(drop))?)
     }
@@ -82,6 +91,7 @@ impl Baked {
             format,
             is_directional: !self.directions.is_empty(),
             has_sky_image: self.level.sky_image().is_some(),
+            reflection_probes: self.probes.as_ref().map(|probes| probes.reflections.len() as u32),
         };
         contents.check_folder(folder, guard)?;
         let folder = Folder::open(folder, guard)?;
@@ -106,6 +116,11 @@ impl Baked {
             files.push(
                 folder.stage(SKY_FILE, images::encode_radiance([image.width, image.height], Format::Exr, texel))?,
             );
+        }
+        if let Some(baked) = &self.probes {
+            for (name, bytes) in probes::names(baked.reflections.len() as u32).zip(probes::encode(baked)) {
+                files.push(folder.stage(&name, bytes)?);
+            }
         }
         files.push(folder.stage(MODEL_FILE, glb::encode(self, format, warnings))?);
         files.push(folder.stage(BAKED_SCENE, Ok(self.scene_text().into()))?);

@@ -6,14 +6,14 @@ use serde_json::Value;
 
 /// Runs a bake that must succeed, and returns its standard error and statistics.
 #[track_caller]
-fn bake(dir: &TestDir, flags: &str) -> (String, Value) {
+pub fn bake(dir: &TestDir, flags: &str) -> (String, Value) {
     let (status, stderr) = dir.run(&format!("bake {flags} --device cpu --stats stats.json"));
     assert_eq!(status, 0, "{stderr}");
     (stderr, serde_json::from_slice(&dir.read("stats.json")).unwrap())
 }
 
 /// The max relative error between the bake and the path-traced scene, over all channels of a 4×4 grid of blocks.
-fn max_block_error(dir: &TestDir, folder: &str) -> f32 {
+pub fn max_block_error(dir: &TestDir, folder: &str) -> f32 {
     let blocks = |image: Vec<[f32; 3]>| {
         let mut blocks = [[0.0; 3]; 16];
         for (index, pixel) in image.iter().enumerate() {
@@ -91,9 +91,20 @@ fn back_facing_walls_are_reported_or_flipped() {
     let dir = test_dir(
         &cornell_box().replace("(0, 0, -90)", "(0, 0, 90), name: \"left\"").replace("(90, 0, 0)", "(-90, 0, 0)"),
     );
+    for flag in ["", "--face-camera"] {
+        assert!(!bake(&dir, &format!("a.ron --out b --size 256 {flag}")).0.contains("warning"));
+        assert!(max_block_error(&dir, "b") < 0.03);
+    }
+
+    // In the open, a wall may well be seen from its other side too.
+    let dir = test_dir(
+        r#"Scene(camera: (position: (0, 0, 1), look_at: (0, 0, 0)), render: (size: (48, 48)),
+        lights: [Sun(direction: (0, 0, -1), irradiance: (1, 1, 1))],
+        nodes: [(name: "wall", shape: Quad(size: (2, 2)), rotation: (-90, 0, 0))])"#,
+    );
     let (stderr, _) = bake(&dir, "a.ron --out b --size 32 --spp 1");
-    assert!(stderr.contains("the camera sees the back of `node 2`, `left`, and only"), "{stderr}");
-    assert!(!bake(&dir, "a.ron --out b --size 256 --face-camera").0.contains("warning"));
+    assert!(stderr.contains("the camera sees the back of `wall`, and only"), "{stderr}");
+    assert!(!bake(&dir, "a.ron --out b --size 32 --face-camera").0.contains("warning"));
     assert!(max_block_error(&dir, "b") < 0.03);
 }
 
@@ -202,6 +213,8 @@ fn failed_bake_reports_its_cause_and_changes_no_file() {
         ("a.ron --out cube.obj/b", 1, "cannot be written"),
         ("a.ron --out b --stats b/baked.glb", 1, "--stats needs a file of its own"),
         ("a.ron --out b --reach 1", 1, "only for --light occlusion"),
+        ("a.ron --out b --size 32 --probe-spacing 1e-6", 1, "widen the spacing"),
+        ("a.ron --out b --denoise=builtin --no-denoise", 2, "cannot be used with"),
         ("a.ron --out b --size 64x32", 2, "the side of a square"),
     ] {
         let (actual, stderr) = dir.run(&format!("bake {flags}"));

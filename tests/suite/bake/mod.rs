@@ -1,6 +1,8 @@
 //! Lightmap baking. The ignored tests need a GPU or the simulated driver.
 
 mod cli;
+mod levels;
+mod probes;
 mod texels;
 
 const CUBE: &str = "v -1 -1 -1\nv -1 -1 1\nv -1 1 -1\nv -1 1 1\nv 1 -1 -1\nv 1 -1 1\nv 1 1 -1\nv 1 1 1

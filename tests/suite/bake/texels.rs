@@ -11,12 +11,12 @@ const EMITTER: &str = r#"materials: {"lamp": Emissive(radiance: (3, 3, 3))}"#;
 const POINT: &str = "lights: [Point(position: (0.2, 1.5, 0), intensity: (2, 2, 2))]";
 const SKY: &str = "sky: Uniform(color: (2, 2, 2))";
 
-fn load(scene: &str) -> Scene {
+pub fn load(scene: &str) -> Scene {
     let dir = test_dir(scene);
     Scene::load(dir.0.path().join("a.ron")).unwrap()
 }
 
-fn run(scene: &mut Scene, bake: Bake, device: Device) -> Lightmaps {
+pub fn run(scene: &mut Scene, bake: Bake, device: Device) -> Lightmaps {
     bake.run(scene, Options::new().device(device).spare_cores(0), |_| true).unwrap()
 }
 
@@ -141,7 +141,7 @@ fn gpu_bakes_match_closed_forms() {
     check_mean_directions(Device::Hybrid);
 }
 
-fn bilinear(atlas: &[[f32; 3]], size: u32, uv: Vector2<f32>) -> f32 {
+pub fn bilinear(atlas: &[[f32; 3]], size: u32, uv: Vector2<f32>) -> f32 {
     let point = (uv * size as f32).add_scalar(-0.5);
     let tap = |right: u32, down: u32| {
         let weight = |coordinate: f32, side: u32| if side == 0 { 1.0 - coordinate.fract() } else { coordinate.fract() };
@@ -270,6 +270,8 @@ fn bake_can_be_cancelled_and_rejects_bad_parameters() {
         bake.clone().padding(5),
         bake.clone().density(f32::NAN),
         bake.clone().density(1e6),
+        bake.clone().probe_spacing(0.0),
+        bake.clone().reflection_probes(257),
         bake.samples(0),
     ] {
         assert_eq!(bad.run(&mut scene, options(), |_| true).unwrap_err().kind(), ErrorKind::Invalid);

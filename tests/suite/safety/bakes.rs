@@ -25,7 +25,9 @@ fn names(dir: &TestDir) -> String {
 
 #[test]
 fn a_bake_refuses_to_overwrite_a_user_file() {
-    for name in ["baked.ron", "baked.glb", "baked.json", "baked-sky.exr", "lightmap-0.exr", "direction-1.png"] {
+    let probes = ["probes.json", "irradiance.ktx2", "reflection-0.exr"];
+    let others = ["baked.ron", "baked.glb", "baked.json", "baked-sky.exr", "lightmap-0.exr", "direction-1.png"];
+    for name in others.into_iter().chain(probes) {
         let dir = test_dir();
         write(&dir, name, b"mine");
         assert_refused(&dir, &format!("{BAKE} {LARGER}"), &format!("{name}: was not written by a bake"));
@@ -39,7 +41,7 @@ fn only_the_earlier_bakes_own_files_are_removed() {
     succeed(&dir, &format!("{BAKE} {LARGER}"));
     write(&dir, "direction-1.png", b"painted over");
     for _ in 0..2 {
-        succeed(&dir, BAKE);
+        succeed(&dir, &format!("{BAKE} --no-probes"));
         assert_eq!(
             names(&dir),
             "baked-sky.exr baked.glb baked.json baked.ron direction-1.png lightmap-0.exr lightmap-2.exr"
@@ -70,6 +72,11 @@ fn a_folder_without_a_manifest_opens_and_can_be_baked_into() {
     write(&dir, "baked.ron", edited.as_bytes());
     succeed(&dir, BAKE);
     assert_eq!(dir.read("out/.earlier-bake-1/baked.ron"), edited.as_bytes());
-    fs::remove_dir_all(dir.0.path().join("out/.earlier-bake-1")).unwrap();
+    // The probes are known without the manifest too.
+    fs::remove_file(dir.0.path().join("out/baked.json")).unwrap();
+    succeed(&dir, &format!("{BAKE} --no-probes"));
+    for backup in ["out/.earlier-bake-1", "out/.earlier-bake-2"] {
+        fs::remove_dir_all(dir.0.path().join(backup)).unwrap();
+    }
     assert_eq!(names(&dir), "baked-sky.exr baked.glb baked.json baked.ron lightmap-0.exr lightmap-1.exr");
 }
