@@ -106,7 +106,7 @@ fn measure_restir(world: &mut World) -> BenchResult<[f64; 2]> {
     let mut render = OfflineRender::new(cpu()?, &world.commit(), Frame { seed: 99, ..rest_frame })?;
     render.add_samples(&world.commit(), rest_frame.camera, 1024, &StopToken::default())?;
     let reference = render.radiance();
-    let mut sessions = [InteractiveSession::new(cpu()?)?, InteractiveSession::new(cpu()?)?];
+    let mut sessions = [InteractiveSession::new(cpu()?, None)?, InteractiveSession::new(cpu()?, None)?];
     let [mut errors, mut times, mut means] = [[0.0; 2]; 3];
     for frame_index in 1..=HALF_PERIODS * HALF_PERIOD_FRAMES {
         let shift = 0.15 * (std::f64::consts::PI * f64::from(frame_index) / f64::from(HALF_PERIOD_FRAMES)).sin();

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import bpy
 import numpy as np
+
 from pictures import BINARY
 
 WIDTH, HEIGHT = 96, 64
@@ -16,7 +17,8 @@ PRIMARIES = """Scene(camera: (position: (0, 0, 4), look_at: (0, 0, 0), aperture:
         "green": Emissive(radiance: (0, 1, 0), opacity: 0.5)},
     nodes: [(name: "ball", shape: Sphere(radius: 0.6), material: "red",
             animation: (keys: [(time: 0, position: (-1, 0, 0)), (time: 1, position: (0, 0, 0))])),
-        (name: "Schleier für 日本", shape: Quad(size: (1, 1)), material: "green", position: (0, 0, 1), rotation: (90, 0, 0)),
+        (name: "Schleier für 日本", shape: Quad(size: (1, 1)), material: "green", position: (0, 0, 1),
+            rotation: (90, 0, 0)),
         (name: "pair", children: [(shape: Sphere(radius: 0.4), material: "blue", position: (0.7, 0.3, -1)),
             (shape: Sphere(radius: 0.4), material: "blue", position: (1.2, -0.3, 0))])])"""
 NAMES = {"CryptoObject": ["ball", "Schleier für 日本", "pair"], "CryptoMaterial": ["red", "green", "blue"]}

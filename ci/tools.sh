@@ -73,6 +73,18 @@ need_three() {
         npm install --silent --prefix "$TOOLS/npm" three@0.188 playwright-core
 }
 
+# Sets BLENDER_PYTHON to a Python that has Blender as a module.
+need_bpy() {
+    local folder=$TOOLS/bpy
+    if [ ! -e "$folder/installed" ]; then
+        python3 -m venv "$folder"
+        "$folder/bin/pip" -q install bpy==5.0.1
+        touch "$folder/installed"
+    fi
+    need_packages libgl1 libsm6 libxfixes3 libxi6 libxkbcommon0 libxrender1
+    BLENDER_PYTHON=$folder/bin/python
+}
+
 need_x11() {
     need_packages xvfb xdotool libx11-6 libxcursor1
 }

@@ -199,6 +199,16 @@ impl Frame {
         Self { settings: Settings { transparent: Some(is_on), ..self.settings }, ..self }
     }
 
+    /// Multiplies the opacity of those shadows by this factor, from 0 to 4.
+    pub fn shadow_strength(self, factor: f32) -> Self {
+        Self { settings: Settings { shadow_strength: Some(factor), ..self.settings }, ..self }
+    }
+
+    /// Fades those shadows out towards each edge of the frame, over this fraction of its width and height, from 0 to 0.5.
+    pub fn shadow_fade(self, fraction: f32) -> Self {
+        Self { settings: Settings { shadow_fade: Some(fraction), ..self.settings }, ..self }
+    }
+
     /// Shows this radiance behind the subject, in place of the sky. The sky still lights the scene, and shows in reflections.
     pub fn background(self, color: [f32; 3]) -> Self {
         Self { settings: Settings { background: Some(color), ..self.settings }, ..self }

@@ -46,7 +46,7 @@ impl Renderer {
         let devices = options.open_devices(&notify, &notify)?;
         let committer = devices.committer.clone();
         Ok(Self {
-            session: InteractiveSession::new(devices).map_err(Error::device)?,
+            session: InteractiveSession::new(devices, None).map_err(Error::device)?,
             committer,
             notes,
             copy_time: Duration::ZERO,

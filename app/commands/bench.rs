@@ -189,7 +189,7 @@ pub fn run(flags: &Bench) -> Result<()> {
     let mut benchmark = Benchmark {
         world,
         committer,
-        session: InteractiveSession::new(devices)?,
+        session: InteractiveSession::new(devices, None)?,
         frame,
         post_settings,
         start_view,

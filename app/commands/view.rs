@@ -3,10 +3,24 @@
 use crate::flags::Flags;
 use crate::stats::{self, StatsFile};
 use crate::{allocator, console, signals};
-use anyhow::Result;
+use anyhow::{Error, Result};
 use tandem::Monitor;
 use tandem_output::Guard;
+use tandem_renderer::Oidn;
 use tandem_viewer as viewer;
+
+fn find_denoiser(flags: &Flags) -> Result<Option<Oidn>> {
+    let render = &flags.setup.render;
+    let settings = render.settings()?;
+    if !render.may_use_oidn() || settings.denoise.or(settings.real_time) == Some(false) {
+        return Ok(None);
+    }
+    let denoiser = Oidn::find().map_err(Error::msg)?;
+    if denoiser.is_none() {
+        console::note(Oidn::ADVICE);
+    }
+    Ok(denoiser)
+}
 
 fn options(flags: &Flags) -> Result<viewer::Options> {
     let setup = &flags.setup;
@@ -17,6 +31,7 @@ fn options(flags: &Flags) -> Result<viewer::Options> {
         frame_samples: flags.shot.frame_spp,
         max_samples: flags.shot.spp,
         max_time: flags.shot.time,
+        still_denoiser: find_denoiser(flags)?,
         has_panels: !flags.no_panels,
         ui_scale: flags.ui_scale,
         has_terminal: !console::is_detached(),

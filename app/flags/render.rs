@@ -7,7 +7,8 @@ use clap::{Arg, Args, ValueEnum};
 use std::path::PathBuf;
 use tandem_formats::lut;
 use tandem_world::settings::{
-    BACKGROUND_BLUR, BLOOM, EXPOSURE, Filter, Mode, NOISE, OCCLUSION_DISTANCE, Settings, Tone,
+    BACKGROUND_BLUR, BLOOM, EXPOSURE, Filter, Mode, NOISE, OCCLUSION_DISTANCE, SHADOW_FADE, SHADOW_STRENGTH, Settings,
+    Tone,
 };
 
 const REAL_TIME: &str = "Real-time effects (on in the window, off in files)";
@@ -42,7 +43,7 @@ pub struct RenderFlags {
     #[arg(long, switch = REAL_TIME)]
     real_time: Option<bool>,
 
-    /// Denoise with SVGF. Files use Intel Open Image Denoise if it is installed, unless `builtin` is given
+    /// Denoise. Files and still views use Intel Open Image Denoise if it is found, unless `builtin` is given
     #[arg(long, optional = REAL_TIME, value_name = "off|builtin")]
     denoise: Option<Denoise>,
 
@@ -114,6 +115,14 @@ pub struct RenderFlags {
     #[arg(long, switch = FILM)]
     transparent: Option<bool>,
 
+    /// With --transparent, multiply the opacity of shadow catchers' shadows by this [default: 1]
+    #[arg(long, value_name = "FACTOR", help_heading = FILM, value_parser = within(SHADOW_STRENGTH))]
+    shadow_strength: Option<f32>,
+
+    /// Fade those shadows out over this fraction of the picture towards each edge, such as 0.2
+    #[arg(long, value_name = "FRACTION", help_heading = FILM, value_parser = within(SHADOW_FADE))]
+    shadow_fade: Option<f32>,
+
     /// Show this linear colour behind the subject, in place of the sky that lights it: a grey, or R,G,B
     #[arg(long, value_name = "COLOR", help_heading = FILM, value_parser = parse_color)]
     background: Option<[f32; 3]>,
@@ -157,6 +166,8 @@ impl RenderFlags {
             filter: self.filter,
             dither: self.dither,
             transparent: self.transparent,
+            shadow_strength: self.shadow_strength,
+            shadow_fade: self.shadow_fade,
             background: self.background,
             background_blur: self.background_blur,
             caustics: self.caustics,

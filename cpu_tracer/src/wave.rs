@@ -16,7 +16,7 @@ use std::mem::swap;
 use std::ops::Range;
 use tandem_bvh::Hit;
 use tandem_bvh::wide::Simd;
-use tandem_kernels::frame::{Frame, Mode, TILE_PIXELS, TILE_SIZE, TileSums};
+use tandem_kernels::frame::{Frame, Mode, PixelSubset, TILE_PIXELS, TILE_SIZE, TileSums};
 use tandem_kernels::light::SkyLocation;
 use tandem_kernels::material::Bsdf;
 use tandem_kernels::material_inputs::TangentMaps;
@@ -239,6 +239,11 @@ impl Wave {
         let [width, height] = [0, 1].map(|axis| frame.size()[axis] - corner[axis] + corner[axis] % TILE_SIZE);
         let is_in_image = |path: &Path| (path.pixel % TILE_SIZE < width) & (path.pixel / TILE_SIZE < height);
         self.batches[0].paths.append_filtered(LANES, &mut self.paths, is_in_image);
+        if frame.subset != PixelSubset::ALL {
+            let [left, top] = corner.map(|coordinate| coordinate - coordinate % TILE_SIZE);
+            let pixel_of = |path: &Path| [left + path.pixel % TILE_SIZE, top + path.pixel / TILE_SIZE];
+            self.paths.retain(|path| frame.subset.contains(pixel_of(path)));
+        }
         if frame.mode == Mode::Probes {
             let top = corner[1] - corner[1] % TILE_SIZE;
             for path in &mut self.paths {

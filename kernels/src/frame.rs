@@ -38,6 +38,32 @@ pub struct Frame {
     pub background: Rgb,
     pub filter: PixelFilter,
     pub mode: Mode,
+    /// The pixels that get paths. Depth is traced for all of them.
+    pub subset: PixelSubset,
+}
+
+/// One of several interleaved sets of pixels, which together cover the image. Motion blur traces each at a time of its own.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[repr(C)]
+pub struct PixelSubset {
+    pub index: u32,
+    pub count: u32,
+}
+
+impl PixelSubset {
+    pub const ALL: Self = Self { index: 0, count: 1 };
+
+    pub fn is_last(self) -> bool {
+        self.index + 1 == self.count
+    }
+
+    /// Dithers by Roberts's R2 sequence, so that every small area has pixels of each set.
+    #[inline(always)]
+    pub fn contains(self, [x, y]: [u32; 2]) -> bool {
+        let dither = x.wrapping_mul(3_242_174_889).wrapping_add(y.wrapping_mul(2_447_445_414));
+        (dither >> 16).wrapping_mul(self.count) >> 16 == self.index
+    }
 }
 
 /// The integrator: how diffuse surfaces are lit.
@@ -150,6 +176,7 @@ impl Frame {
         background: splat(0.0),
         filter: PixelFilter::Box,
         mode: Mode::Paths,
+        subset: PixelSubset::ALL,
     };
 
     /// Enough that glass which traps light by total internal reflection loses under 2% of it. Rough glass is made rougher

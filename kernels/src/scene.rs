@@ -97,6 +97,22 @@ impl Scene<'_> {
     }
 }
 
+/// Where the geometry was in the previous frame, for motion vectors.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct PreviousPose<'a> {
+    /// Their number may differ from this frame's.
+    pub instances: Buffer<'a, Instance>,
+    /// The object-space vertex positions of the meshes that have been deformed since.
+    pub positions: Buffer<'a, Vec3>,
+    /// Where each mesh's `positions` start, or [`NONE`](crate::NONE) if it has not been deformed. It may be empty.
+    pub mesh_starts: Buffer<'a, u32>,
+}
+
+impl PreviousPose<'_> {
+    pub const NONE: Self = Self { instances: Buffer::EMPTY, positions: Buffer::EMPTY, mesh_starts: Buffer::EMPTY };
+}
+
 /// Per-job data that is not part of the scene snapshot. Any of it may be empty.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -106,8 +122,7 @@ pub struct JobResources<'a> {
     pub photons: PhotonMap<'a>,
     pub restir: RestirBuffers<'a>,
     pub texels: Texels<'a>,
-    /// The previous frame's instances, for motion vectors. Their number may differ from this frame's.
-    pub previous_instances: Buffer<'a, Instance>,
+    pub previous_pose: PreviousPose<'a>,
     /// Maps the job's tile indices to image tiles. Empty means the identity.
     pub tile_map: Buffer<'a, u32>,
 }
@@ -119,7 +134,7 @@ impl JobResources<'_> {
         photons: PhotonMap::NONE,
         restir: RestirBuffers::NONE,
         texels: Texels::NONE,
-        previous_instances: Buffer::EMPTY,
+        previous_pose: PreviousPose::NONE,
         tile_map: Buffer::EMPTY,
     };
 

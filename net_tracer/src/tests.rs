@@ -107,7 +107,7 @@ fn job_of(scene: &str) -> Job {
         |instance| TexelPiece { corner: splat(0.2), edges: [splat(0.1); 2], instance, triangle: 1, probability: 0.5 };
     job.resources.texels = TexelData { pieces: [0, 1, 3].map(piece).into(), piece_starts: [0, 1, 3].into() };
     job.resources.tile_map = [1, 0].into();
-    job.resources.previous_instances = job.snapshot.instances.clone();
+    job.resources.previous_pose.instances = job.snapshot.instances.clone();
     job
 }
 

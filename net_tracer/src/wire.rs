@@ -16,7 +16,7 @@ use tonic::Status;
 use tonic::codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder};
 
 /// Increment this with any change to the wire format. The kernels' own types are covered by the hash of their sources.
-const VERSION: u32 = 6;
+const VERSION: u32 = 7;
 pub const METHOD: &str = "/tandem.Tracer/Trace";
 /// Metadata key of the protocol id, which is checked before any message is read.
 pub const PROTOCOL_KEY: &str = "tandem-protocol";
@@ -173,6 +173,8 @@ pub struct ResourcesRef {
     pub pieces: ArrayRef,
     pub piece_starts: ArrayRef,
     pub previous_instances: ArrayRef,
+    pub previous_positions: ArrayRef,
+    pub previous_mesh_starts: ArrayRef,
     pub previous_lights: ArrayRef,
     pub tile_map: ArrayRef,
     /// ReSTIR's frame stamp, previous frame and max candidate count.

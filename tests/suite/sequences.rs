@@ -60,3 +60,17 @@ fn the_benchmark_is_deterministic() {
     );
     assert!(String::from_utf8(run("--target-fps 100000")).unwrap().starts_with("dolly: 4 frames at 8x6 and 1 spp"));
 }
+
+#[test]
+fn motion_blur_with_few_samples_has_no_separate_copies() {
+    let thin_bar = String::from_utf8_lossy(BAR).replace("(0.5, 9)", "(0.06, 9)");
+    let dir = TestDir::with(&[("a.ron", thin_bar.as_bytes())]);
+    for flags in ["", "--denoise=builtin"] {
+        let image = dir.render(&format!("a.ron --size 64x64 --shutter 0.75 --spp 4 {flags}"));
+        // Pairs of columns within the bar's path. It covers each for 0.06 / 1.5 of the time.
+        for x in (12..52).step_by(2) {
+            let columns = Vec::from_iter(image.chunks(64).flat_map(|row| [row[x], row[x + 1]]));
+            assert!((0.02..0.06).contains(&mean(&columns)), "{flags}: {x}: {}", mean(&columns));
+        }
+    }
+}

@@ -26,7 +26,9 @@ pub use memory::{Element, HostMemory, Memory, Slot};
 pub use mesh::{HostBvh, IndexedTriangles, MeshData, padded_position};
 pub use procedural::ProceduralData;
 pub use recording::{RecordedPaths, Recording};
-pub use resources::{GuidingData, IrradianceCacheData, JobResourceData, PhotonData, ReservoirHistory, TexelData};
+pub use resources::{
+    GuidingData, IrradianceCacheData, JobResourceData, PhotonData, PreviousPoseData, ReservoirHistory, TexelData,
+};
 pub use snapshot::{LightTable, Snapshot};
 pub use splitter::{Assignment, Splitter};
 pub use srgb::{SRGB_CODES, linear_to_srgb, srgb_table, srgb_to_linear};

@@ -8,8 +8,9 @@ use tandem_kernels::guiding::{GuidingCell, GuidingField, KdNode};
 use tandem_kernels::instance::Instance;
 use tandem_kernels::irradiance_cache::{IrradianceCache, Probe};
 use tandem_kernels::light::{Light, Reservoir, RestirBuffers};
+use tandem_kernels::math::Vec3;
 use tandem_kernels::photon_map::{Photon, PhotonDisc, PhotonMap, PhotonSettings};
-use tandem_kernels::scene::JobResources;
+use tandem_kernels::scene::{JobResources, PreviousPose};
 use tandem_kernels::texels::{TexelPiece, Texels};
 use tandem_kernels::threaded_bvh::ThreadedNode;
 
@@ -20,10 +21,18 @@ pub struct JobResourceData {
     pub irradiance_cache: IrradianceCacheData,
     pub photons: PhotonData,
     pub texels: TexelData,
-    pub previous_instances: Arc<[Instance]>,
+    pub previous_pose: PreviousPoseData,
     pub previous_lights: Arc<[Light]>,
     pub tile_map: Arc<[u32]>,
     pub reservoir_history: Option<ReservoirHistory>,
+}
+
+/// The host's copy of the previous frame's pose.
+#[derive(Clone, Default)]
+pub struct PreviousPoseData {
+    pub instances: Arc<[Instance]>,
+    pub positions: Arc<[Vec3]>,
+    pub mesh_starts: Arc<[u32]>,
 }
 
 /// The host's copy of the path guiding field.
@@ -170,7 +179,11 @@ impl JobResourceData {
                     previous_lights: memory.bind(("previous lights", 0), &self.previous_lights)?,
                     ..RestirBuffers::NONE
                 },
-                previous_instances: memory.bind(("previous instances", 0), &self.previous_instances)?,
+                previous_pose: PreviousPose {
+                    instances: memory.bind(("previous instances", 0), &self.previous_pose.instances)?,
+                    positions: memory.bind(("previous positions", 0), &self.previous_pose.positions)?,
+                    mesh_starts: memory.bind(("previous mesh starts", 0), &self.previous_pose.mesh_starts)?,
+                },
                 tile_map: memory.bind(("tile map", 0), &self.tile_map)?,
             })
         }

@@ -157,7 +157,9 @@ impl<'a> App<'a> {
         let new_session = loaded
             .devices
             .take()
-            .map(|devices| anyhow::Ok((devices.names(), InteractiveSession::new(devices)?)))
+            .map(|devices| {
+                anyhow::Ok((devices.names(), InteractiveSession::new(devices, self.options.still_denoiser.clone())?))
+            })
             .transpose()?;
         let camera_controller = CameraController::new(loaded.world.radius().into(), self.editor.take_start_bookmark());
         let outline_rows = outline_rows::list(&loaded.world);

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 use tandem_api::{Loader, Work, internal};
 use tandem_output::Guard;
-use tandem_renderer::{DeviceChoice, TimingsSummary};
+use tandem_renderer::{DeviceChoice, Oidn, TimingsSummary};
 use tandem_tiles::StopToken;
 use tandem_world::settings::Settings;
 
@@ -21,6 +21,8 @@ pub struct Options {
     /// A still view is finished at this many samples per pixel, or after `max_time`.
     pub max_samples: Option<u32>,
     pub max_time: Option<Duration>,
+    /// Denoises a view that stays still.
+    pub still_denoiser: Option<Oidn>,
     pub has_panels: bool,
     pub ui_scale: Option<f32>,
     /// Whether anybody will see what is printed. If so, a first scene that does not load ends the window.

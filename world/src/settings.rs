@@ -21,6 +21,8 @@ pub const SHUTTER: RangeInclusive<f64> = 0.0..=limits::MAGNITUDE;
 pub const EXPOSURE: RangeInclusive<f32> = -60.0..=60.0;
 pub const NOISE: RangeInclusive<f32> = 1e-5..=1.0;
 pub const BLOOM: RangeInclusive<f32> = 0.0..=1.0;
+pub const SHADOW_STRENGTH: RangeInclusive<f32> = 0.0..=4.0;
+pub const SHADOW_FADE: RangeInclusive<f32> = 0.0..=0.5;
 pub const BACKGROUND: RangeInclusive<f32> = 0.0..=limits::MAGNITUDE as f32;
 pub const BACKGROUND_BLUR: RangeInclusive<f32> = 0.0..=90.0;
 /// An ambient occlusion distance that is given explicitly.
@@ -230,6 +232,10 @@ settings! {
     dither: bool = false, Film "dither", Switch;
     /// Whether the sky is left out, and shadow catchers show only their shadows.
     transparent: bool = false, Film "transparent", Switch;
+    /// Multiplies the opacity of those shadows.
+    shadow_strength: f32 = 1.0, Film "shadow_strength", Float(SHADOW_STRENGTH, "a number from 0 to 4");
+    /// The fraction of the image's width and height over which they fade out, towards each edge.
+    shadow_fade: f32 = 0.0, Film "shadow_fade", Float(SHADOW_FADE, "a number from 0 to 0.5");
     /// The radiance that the camera sees in place of the sky, which still lights the scene.
     background: [f32; 3], Film "background", Color;
     /// The angle over which the sky is blurred where the camera sees it, in degrees.

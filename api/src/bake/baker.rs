@@ -210,7 +210,7 @@ fn find_oidn(monitor: &Monitor) -> Result<Option<Oidn>> {
     let oidn = Oidn::find().map_err(Error::invalid)?;
     monitor.note(match oidn {
         Some(_) => "denoising with Open Image Denoise",
-        None => "Open Image Denoise is not installed; using the built-in denoiser",
+        None => Oidn::ADVICE,
     });
     Ok(oidn)
 }

@@ -333,6 +333,9 @@ fn checkpoint_fingerprint(scene: &Scene, session: &OfflineSession, layers: &[Lay
         ];
         let outputs = session.options().outputs;
         fingerprint["film"] = json!(film.map(|value| value.to_string()));
+        let settings = &session.options().settings;
+        fingerprint["--shadow-strength"] = json!(settings.shadow_strength.map(|strength| strength.to_string()));
+        fingerprint["--shadow-fade"] = json!(settings.shadow_fade.map(|fade| fade.to_string()));
         fingerprint["bands"] = json!(bands.rows_per_band);
         fingerprint["kind of file"] = json!(match (outputs.aovs.radiance, outputs.display) {
             (true, true) => "any",

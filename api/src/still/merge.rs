@@ -91,6 +91,7 @@ pub fn merge(paths: &[&Path], out: &Path, bits: Option<u32>, options: Options) -
             render.finish_merged_batch(sample_end, film.is_direct_noise_free).map_err(Error::device)?;
         }
     }
+    render.finish_merge();
     let image = render.post_process(denoiser.as_ref()).map_err(Error::device)?;
     ImageFile { image: &image, size: film.size, layers: &layers, names }.write(encoding, &output)?;
     Ok(spp)

@@ -206,7 +206,7 @@ fn find_denoiser(settings: &Settings, monitor: &Monitor) -> Result<Option<Oidn>>
     let denoiser = Oidn::find().map_err(Error::invalid)?;
     monitor.note(match denoiser {
         Some(_) => "denoising with Open Image Denoise",
-        None => "Open Image Denoise is not installed; using the built-in denoiser",
+        None => Oidn::ADVICE,
     });
     Ok(denoiser)
 }

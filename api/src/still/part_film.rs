@@ -30,6 +30,10 @@ pub struct PartFilm {
     outlier_rejection: bool,
     discs: bool,
     transparent: bool,
+    #[serde(default)]
+    shadow_strength: Option<f32>,
+    #[serde(default)]
+    shadow_fade: Option<f32>,
     glow: f32,
     auto_exposure: bool,
     exposure: f32,
@@ -58,6 +62,8 @@ impl PartFilm {
             outlier_rejection: settings.outlier_rejection(),
             discs: settings.splatting(),
             transparent: settings.transparent(),
+            shadow_strength: settings.shadow_strength,
+            shadow_fade: settings.shadow_fade,
             glow: settings.bloom(),
             auto_exposure: settings.auto_exposure(),
             exposure: settings.exposure(),
@@ -110,6 +116,8 @@ impl PartFilm {
             outlier_rejection: Some(self.outlier_rejection),
             splatting: Some(self.discs),
             transparent: Some(self.transparent),
+            shadow_strength: self.shadow_strength,
+            shadow_fade: self.shadow_fade,
             bloom: Some(self.glow),
             auto_exposure: Some(self.auto_exposure),
             exposure: Some(self.exposure),

@@ -58,7 +58,7 @@ pub fn required_aovs(layers: &[Layer]) -> AovSet {
 }
 
 pub enum Content {
-    Image(RenderOutput),
+    Image(Box<RenderOutput>),
     #[cfg(feature = "formats")]
     Part(Box<super::part::Part>),
 }

@@ -13,7 +13,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
-use tandem_renderer::{ImageProgress, OfflineSession, RenderOutput, Shot, UnfinishedImage};
+use tandem_renderer::{ImageProgress, OfflineSession, Shot, UnfinishedImage};
 
 /// An iterator that renders one frame of an animation for each call to `next`. See [`Still::sequence`].
 ///
@@ -52,7 +52,7 @@ impl UnfinishedPicture {
     /// Does the post-processing that is left.
     pub fn finish(self) -> Result<Picture> {
         let Some(image) = self.image else { return Ok(self.picture) };
-        Ok(Picture { content: Content::Image(image.finish().map_err(Error::device)?), ..self.picture })
+        Ok(Picture { content: Content::Image(image.finish().map_err(Error::device)?.into()), ..self.picture })
     }
 }
 
@@ -175,7 +175,7 @@ impl<'a> Sequence<'a> {
         }
         let has_noise_target = self.session.options().settings.noise.is_some();
         let noisy_fraction = if has_noise_target { result.noisy_fraction } else { 0.0 };
-        let picture = self.picture(Content::Image(RenderOutput::default()), result.progress, noisy_fraction);
+        let picture = self.picture(Content::Image(Box::default()), result.progress, noisy_fraction);
         Ok(UnfinishedPicture { picture, image: Some(image) })
     }
 

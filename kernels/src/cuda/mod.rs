@@ -49,9 +49,10 @@ impl Wave {
     #[inline]
     fn start_path(&self, path_index: u32) -> Option<Path> {
         let (pixel, accumulator) = self.locate(path_index);
-        let mut path = Path::generate(&self.frame, pixel?, self.first_sample + path_index / self.pixels.max(1));
+        let pixel = pixel.filter(|&pixel| self.frame.subset.contains(pixel))?;
+        let mut path = Path::generate(&self.frame, pixel, self.first_sample + path_index / self.pixels.max(1));
         if self.frame.uses_fast_modes() && matches!(self.frame.mode, Mode::Probes) {
-            path.start_at_probe(&self.scene, &self.frame, pixel?);
+            path.start_at_probe(&self.scene, &self.frame, pixel);
         }
         path.pixel = accumulator;
         Some(path)

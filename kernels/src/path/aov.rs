@@ -2,12 +2,13 @@
 
 use super::flags::{PASSES_PANES, REFLECTED};
 use super::{HasRay, Path};
+use crate::NONE;
 use crate::frame::{Frame, Layer};
 use crate::indexed_enum::indexed_enum;
 use crate::instance::Shape;
 use crate::material::{Bsdf, Glass, SmoothGlass};
 use crate::math::*;
-use crate::scene::Scene;
+use crate::scene::{PreviousPose, Scene};
 use crate::surface::{SurfaceInteraction, is_shadow_catcher};
 use crate::thin_glass;
 use bytemuck::{Pod, Zeroable};
@@ -286,7 +287,7 @@ impl Path {
                 state.flags |= AovState::DONE;
                 return;
             }
-            if hit.instance < scene.resources.previous_instances.len() {
+            if hit.instance < scene.resources.previous_pose.instances.len() {
                 add(Aov::Motion, self.motion(scene, hit));
             }
             state.flags |= AovState::OPAQUE;
@@ -326,10 +327,24 @@ impl Path {
     #[inline(always)]
     fn motion(&self, scene: &Scene, hit: &Hit) -> Vec3 {
         let current = scene.instances.get(hit.instance);
-        let previous = scene.resources.previous_instances.get(hit.instance);
         let local = current.local_point(scale_add(self.direction, hit.t, self.origin));
-        let motion = previous.transform.to_world.apply(local) - current.transform.to_world.apply(local)
+        let previous_local = point_before_deformation(scene, current.shape, hit).unwrap_or(local);
+        let previous = scene.resources.previous_pose.instances.get(hit.instance);
+        let motion = previous.transform.to_world.apply(previous_local) - current.transform.to_world.apply(local)
             + (previous.transform.position - current.transform.position);
         select(previous.determinant > 0.0, motion, splat(0.0))
     }
+}
+
+/// The object-space position that the hit point had in the previous frame, if it is on a mesh that has been deformed.
+#[inline(always)]
+fn point_before_deformation(scene: &Scene, shape: Shape, hit: &Hit) -> Option<Vec3> {
+    let PreviousPose { positions, mesh_starts, .. } = scene.resources.previous_pose;
+    let Shape::Mesh(mesh) = shape else { return None };
+    if mesh >= mesh_starts.len() || mesh_starts.get(mesh) == NONE {
+        return None;
+    }
+    let [a, b, c] = scene.meshes.get(mesh).triangles.get(hit.triangle).vertices;
+    let position = |vertex: u32| positions.get(mesh_starts.get(mesh) + vertex);
+    Some(scale_add(position(a), 1.0 - hit.u - hit.v, scale_add(position(b), hit.u, position(c) * hit.v)))
 }

@@ -56,7 +56,7 @@ impl FilmTiles {
 
     /// Like [`Self::map_sums`], with the means.
     #[inline(always)]
-    fn map_means<const P: usize, const L: usize, const N: usize>(
+    pub(super) fn map_means<const P: usize, const L: usize, const N: usize>(
         &self,
         first: [i32; 2],
         convert: impl Fn(f32, [Vec3; P]) -> [f32; N],
@@ -157,12 +157,36 @@ impl GBuffer {
     pub const EMISSION: usize = 7;
     pub const MOTION: usize = 10;
     pub const SPECULAR: usize = 13;
-    pub const ALPHA: usize = 14;
+    /// The length of the mean normal, before it was normalised. It is under 1 on an edge.
+    const NORMAL_LENGTH: usize = 14;
+    pub const PLANES: usize = 15;
 
     /// The albedo for demodulation. It is biased away from zero, since even a black surface reflects some light.
     #[inline(always)]
     pub(super) fn safe_albedo(gbuffer: &Image, pixel: [i32; 2]) -> Rgb {
-        gbuffer.get_vec3(Self::ALBEDO, pixel) + splat(0.01)
+        gbuffer.get_vec3(Self::ALBEDO, pixel) + splat(0.02)
+    }
+
+    #[inline(always)]
+    pub(super) fn mean_normal(gbuffer: &Image, pixel: [i32; 2]) -> Vec3 {
+        gbuffer.get_vec3(Self::NORMAL, pixel) * gbuffer.get(Self::NORMAL_LENGTH, pixel)
+    }
+
+    #[inline(always)]
+    pub(super) fn planes(
+        mean_normal: Vec3,
+        inv_depth: f32,
+        albedo: Rgb,
+        emission: Rgb,
+        motion: Vec3,
+        specular: f32,
+    ) -> [f32; 15] {
+        let length = sqrt(dot(mean_normal, mean_normal));
+        let normal = mean_normal * rcp(max(length, 1e-6));
+        [
+            normal.x, normal.y, normal.z, inv_depth, albedo.x, albedo.y, albedo.z, emission.x, emission.y, emission.z,
+            motion.x, motion.y, motion.z, specular, length,
+        ]
     }
 }
 
@@ -173,14 +197,8 @@ impl StripKernel<15> for GBuffer {
             first,
             #[inline(always)]
             |_, planes: [Vec3; Layer::GBuffer.planes() as usize]| {
-                let [albedo, normal, emission, motion, geometry, shadow] = planes;
-                let normal = normal * rsqrt(max(dot(normal, normal), 1e-12));
-                let alpha = mad(shadow.x, div(shadow.z, max(shadow.y, 1e-20)), geometry.z);
-                let alpha = clamp(alpha, 0.0, 1.0);
-                [
-                    normal.x, normal.y, normal.z, geometry.x, albedo.x, albedo.y, albedo.z, emission.x, emission.y,
-                    emission.z, motion.x, motion.y, motion.z, geometry.y, alpha,
-                ]
+                let [albedo, normal, emission, motion, geometry, _] = planes;
+                Self::planes(normal, geometry.x, albedo, emission, motion, geometry.y)
             },
         )
     }
@@ -206,7 +224,7 @@ impl Moments {
     pub const PLANES: usize = 10;
     pub const SAMPLES: usize = 3;
     pub const VARIANCE: usize = 4;
-    const REJECTED: usize = 5;
+    pub(super) const REJECTED: usize = 5;
     const SQUARED_DEVIATIONS: usize = 8;
     const BATCHES: usize = 9;
     /// An outlier is more than this many standard deviations above the pixel's mean.

@@ -1,23 +1,33 @@
 //! Post-processing passes. Each computes one image from others, pixel by pixel, so the same code runs as a GPU kernel
 //! and, eight pixels at a time, on a CPU.
 
+mod alpha;
 mod atrous;
 mod bloom;
+mod features;
 mod film;
 #[cfg(target_arch = "nvptx64")]
 mod gpu;
+mod regression;
+mod residual;
+mod sequence;
 mod splat;
 mod temporal;
 mod tonemap;
 mod upscale;
 
-pub use atrous::{AlphaFilter, Atrous, Remodulate};
+pub use alpha::{Coverage, ResolveAlpha, ShadowFilter};
+pub use atrous::{Atrous, EdgeTolerance, Remodulate};
 pub use bloom::{AutoExposure, Downsample, Upsample};
+pub use features::{BlurFeatures, DefocusRadius};
 pub use film::{Demodulate, FilmTiles, GBuffer, Moments, RadiancePart, ReadFilm};
+pub use regression::Regression;
+pub use residual::{ResidualInputs, ResidualPower, RestoreDetail, RestoreEnergy};
+pub use sequence::{BlendFrames, FrameChange, FramePair};
 pub use splat::{Defocus, Splat, SplatSetup};
 pub use temporal::{PoolGradient, Reproject, TemporalAccumulate, TemporalGradient};
 pub use tonemap::{ProcessedImage, Tonemap, TonemapInput};
-pub use upscale::{ColorBounds, TemporalUpscale};
+pub use upscale::{ClosestMotion, ColorBounds, TemporalUpscale, UpsampleLight};
 
 use crate::math::*;
 use tandem_intrinsics::load_read_only;
@@ -251,9 +261,21 @@ passes! {
     PoolGradient: 3 pass_pool_gradient,
     TemporalAccumulate: 6 pass_temporal_accumulate,
     Atrous: 5 pass_atrous,
-    AlphaFilter: 1 pass_alpha_filter,
     Remodulate: 3 pass_remodulate,
-    ColorBounds: 8 pass_color_bounds,
+    UpsampleLight: 3 pass_upsample_light,
+    DefocusRadius: 1 pass_defocus_radius,
+    BlurFeatures: 15 pass_blur_features,
+    Regression: 6 pass_regression,
+    ResidualPower: 3 pass_residual_power,
+    RestoreDetail: 9 pass_restore_detail,
+    RestoreEnergy: 3 pass_restore_energy,
+    FrameChange: 3 pass_frame_change,
+    BlendFrames: 7 pass_blend_frames,
+    Coverage: 5 pass_coverage,
+    ShadowFilter: 3 pass_shadow_filter,
+    ResolveAlpha: 1 pass_resolve_alpha,
+    ColorBounds: 6 pass_color_bounds,
+    ClosestMotion: 2 pass_closest_motion,
     TemporalUpscale: 3 pass_temporal_upscale,
     SplatSetup: 4 pass_splat_setup,
     Splat: 3 pass_splat,

@@ -1,7 +1,7 @@
 //! Sample splatting, after Bikker's Brigade poster (2010). Each sample is spread over a disc that grows with its
 //! defocus, and with how improbable its path was, estimated from how much brighter it is than its neighbours.
 
-use super::atrous::EdgeStop;
+use super::atrous::{EdgeStop, EdgeTolerance};
 use super::{GBuffer, Image, Moments, StripKernel};
 use crate::math::*;
 use core::array::from_fn;
@@ -56,7 +56,7 @@ impl StripKernel<4> for SplatSetup {
         let pixel = |lane: usize| [x + lane as i32, y];
         let edge_stops: [_; L] = from_fn(
             #[inline(always)]
-            |lane| EdgeStop::new(gbuffer, pixel(lane), 3.0),
+            |lane| EdgeStop::new(gbuffer, pixel(lane), 3.0, EdgeTolerance::STRICT),
         );
         let mut sums = [0.0; L];
         let mut weight_sums = [1e-9; L];

@@ -2,7 +2,7 @@
 //! the new samples. Indirect and direct light have separate histories.
 
 use super::NEIGHBOURS;
-use super::atrous::depth_gradient;
+use super::atrous::{depth_gradient, normal_distance};
 use super::{GBuffer, Image, Moments, PixelKernel, StripKernel, centre, unrolled};
 use crate::frame::Frame;
 use crate::math::*;
@@ -56,7 +56,7 @@ impl<const HAS_DIRECT: bool, const IS_PLAIN: bool> PixelKernel<12> for Reproject
         let mut weight_sum = 0.0;
         unrolled!((tap, weight) in previous.bilinear_taps(point), [0 1 2 3] => {
             let is_same_depth = (previous.get(GBuffer::INV_DEPTH, tap) - expected_inv_depth).abs() <= tolerance;
-            let normal_weight = max(dot(previous.get_vec3(GBuffer::NORMAL, tap), normal) - Reproject::MIN_NORMAL_COS, 0.0);
+            let normal_weight = max(1.0 - normal_distance(previous.get_vec3(GBuffer::NORMAL, tap), normal) - Reproject::MIN_NORMAL_COS, 0.0);
             let weight = weight * normal_weight * normal_weight * f32::from(is_same_depth);
             unrolled!((to, plane) in [(0, 0), (1, 1), (2, 2), (3, Moments::SAMPLES), (4, TemporalAccumulate::SAMPLE_VARIANCE)], [0 1 2 3 4] => {
                 sums[0][to] = mad(histories[0].get(plane, tap), weight, sums[0][to]);
@@ -105,8 +105,9 @@ fn spatial_variance(light: &Image, [x, y]: [i32; 2]) -> f32 {
     let luminance_at = |dx: i32, dy: i32| luminance(light.get_vec3(0, [x + dx, y + dy]));
     let deviation =
         |dx: i32, dy: i32| (luminance_at(0, 0) - 0.5 * (luminance_at(dx, dy) + luminance_at(-dx, -dy))).abs();
-    let min_deviation = min(min(deviation(1, 0), deviation(0, 1)), min(deviation(1, 1), deviation(1, -1)));
-    2.0 * min_deviation * min_deviation
+    let [a, b, c, d] = [deviation(1, 0), deviation(0, 1), deviation(1, 1), deviation(1, -1)];
+    // The smallest alone would underestimate the noise of a pixel whose neighbours have all found the light.
+    2.0 * min(min(a, b), min(c, d)) * (0.25 * (a + b + c + d))
 }
 
 /// Outputs the change in luminance since the history, the variance that noise alone would give that change, and the

@@ -2,39 +2,105 @@
 //! accumulated into a larger, reprojected history. See Yang, Liu and Salvi, "A Survey of Temporal Antialiasing
 //! Techniques" (2020).
 
+use super::atrous::normal_distance;
 use super::{GBuffer, Image, NEIGHBOURS, PixelKernel, Reproject, StripKernel, centre, unrolled};
 use crate::math::*;
 
-/// Outputs the min (planes 0-2) and max (3-5) colour of each 3x3 neighbourhood, for clamping the history. Planes 6-7
-/// are the motion vector of its closest surface, so that silhouettes move with their object.
+/// Like [`Remodulate`](super::Remodulate), but at the higher resolution of `detail`. The illumination is interpolated
+/// from the pixels that show the same surface: Kopf et al., "Joint Bilateral Upsampling" (2007).
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct ColorBounds {
-    pub color: Image,
+pub struct UpsampleLight {
+    /// The illumination is their sum.
+    pub lights: [Image; 2],
+    pub gbuffer: Image,
+    /// A G-buffer of [`Self::SCALE`] times the size.
+    pub detail: Image,
+}
+
+impl UpsampleLight {
+    pub const SCALE: u32 = 2;
+}
+
+impl StripKernel<3> for UpsampleLight {
+    #[inline(always)]
+    unsafe fn strip<const L: usize>(&self, [x, y]: [i32; 2]) -> [[f32; L]; 3] {
+        let mut sums = [[0.0; L]; 3];
+        let mut weight_sums = [0.0; L];
+        // Each pixel lies a quarter of a source pixel from one centre, and three quarters from the next.
+        unrolled!((dx, dy, bilinear) in [(0, 0, 9.0), (1, 0, 3.0), (0, 1, 3.0), (1, 1, 1.0)], [0 1 2 3] => {
+            for lane in 0..L {
+                let pixel = [x + lane as i32, y];
+                let source = |coordinate: i32, step: i32| (coordinate >> 1) + step * (2 * (coordinate & 1) - 1);
+                let tap = self.gbuffer.clamp_x([source(pixel[0], dx), source(y, dy)]);
+                let inv_depth = self.detail.get(GBuffer::INV_DEPTH, pixel);
+                let depth_error = div((self.gbuffer.get(GBuffer::INV_DEPTH, tap) - inv_depth).abs(), max(inv_depth, 1e-20));
+                let normal_error =
+                    normal_distance(self.gbuffer.get_vec3(GBuffer::NORMAL, tap), self.detail.get_vec3(GBuffer::NORMAL, pixel));
+                let error = 1.0 + 20.0 * min(depth_error, 4.0) + 10.0 * normal_error;
+                let weight = div(bilinear, error * error);
+                let light = self.lights[0].get_vec3(0, tap) + self.lights[1].get_vec3(0, tap);
+                for channel in 0..3 {
+                    sums[channel][lane] = mad(light[channel], weight, sums[channel][lane]);
+                }
+                weight_sums[lane] += weight;
+            }
+        });
+        for lane in 0..L {
+            let pixel = [x + lane as i32, y];
+            let albedo = GBuffer::safe_albedo(&self.detail, pixel) * rcp(weight_sums[lane]);
+            for channel in 0..3 {
+                let emission = self.detail.get(GBuffer::EMISSION + channel, pixel);
+                sums[channel][lane] = mad(sums[channel][lane], albedo[channel], emission);
+            }
+        }
+        sums
+    }
+}
+
+/// Outputs the min (planes 0-2) and max (3-5) colour of each 3x3 neighbourhood, for clamping the history.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct ColorBounds(pub Image);
+
+impl PixelKernel<6> for ColorBounds {
+    #[inline(always)]
+    fn pixel(&self, pixel @ [x, y]: [i32; 2]) -> [f32; 6] {
+        let centre_color = self.0.get_vec3(0, pixel);
+        let mut low = centre_color;
+        let mut high = centre_color;
+        unrolled!([dx, dy] in NEIGHBOURS, [0 1 2 3 4 5 6 7] => {
+            let other = [x + dx, y + dy];
+            let color = select(self.0.in_bounds(other) > 0.0, self.0.get_vec3(0, other), centre_color);
+            (low, high) = (vec_min(low, color), vec_max(high, color));
+        });
+        [low.x, low.y, low.z, high.x, high.y, high.z]
+    }
+}
+
+/// Outputs the motion vector of the closest surface in each 3x3 neighbourhood, so that silhouettes move with their object.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct ClosestMotion {
     pub gbuffer: Image,
     /// Output of [`Reproject`].
     pub reprojected: Image,
 }
 
-impl PixelKernel<8> for ColorBounds {
+impl PixelKernel<2> for ClosestMotion {
     #[inline(always)]
-    fn pixel(&self, pixel @ [x, y]: [i32; 2]) -> [f32; 8] {
+    fn pixel(&self, pixel @ [x, y]: [i32; 2]) -> [f32; 2] {
         let motion = |position| {
             let component = |axis| self.reprojected.get(Reproject::MOTION + axis, position);
             vec3(component(0), component(1), self.gbuffer.get(GBuffer::INV_DEPTH, position))
         };
-        let centre_color = self.color.get_vec3(0, pixel);
-        let mut low = centre_color;
-        let mut high = centre_color;
         let mut closest = motion(pixel);
         unrolled!([dx, dy] in NEIGHBOURS, [0 1 2 3 4 5 6 7] => {
             let other = [x + dx, y + dy];
-            let (is_inside, tap_motion) = (self.color.in_bounds(other) > 0.0, motion(other));
-            let color = select(is_inside, self.color.get_vec3(0, other), centre_color);
-            (low, high) = (vec_min(low, color), vec_max(high, color));
+            let (is_inside, tap_motion) = (self.gbuffer.in_bounds(other) > 0.0, motion(other));
             closest = select(is_inside & (tap_motion.z > 1.05 * closest.z), tap_motion, closest);
         });
-        [low.x, low.y, low.z, high.x, high.y, high.z, closest.x, closest.y]
+        [closest.x, closest.y]
     }
 }
 
@@ -48,12 +114,23 @@ pub struct TemporalUpscale {
     pub jitter: [f32; 2],
     /// The weight of the new samples, relative to 1 for the history.
     pub weight: f32,
-    /// Optional: this pass's previous output, of any size, and the [`ColorBounds`] of `color`.
+    /// The reciprocal of the luminance at which a colour's weight is halved.
+    pub compression: f32,
+    /// Optional: this pass's previous output, of any size, the [`ColorBounds`] of `color`, and a [`ClosestMotion`] of any
+    /// size.
     pub history: Image,
     pub bounds: Image,
+    pub motion: Image,
 }
 
 impl TemporalUpscale {
+    /// Bright colours get less weight, so that the blend is nearly one of displayed values (Karis, "High Quality Temporal
+    /// Supersampling", 2014). Otherwise each sample of a bright edge would show as a dot.
+    #[inline(always)]
+    fn tone_weight(&self, color: Rgb) -> f32 {
+        rcp(mad(luminance(color), self.compression, 1.0))
+    }
+
     /// Samples the history with a Catmull-Rom filter (without its corner taps). Unlike a bilinear one, it does not blur
     /// more with each frame.
     #[inline(always)]
@@ -85,28 +162,39 @@ struct UpscaleVariant<'a, const HISTORY_FILTER: u32>(&'a TemporalUpscale);
 impl<const HISTORY_FILTER: u32> PixelKernel<3> for UpscaleVariant<'_, HISTORY_FILTER> {
     #[inline(always)]
     fn pixel(&self, pixel: [i32; 2]) -> [f32; 3] {
-        let TemporalUpscale { size: [width, height], color, jitter, weight, history, bounds } = self.0;
+        let TemporalUpscale { size: [width, height], color, jitter, weight, history, bounds, motion, .. } = self.0;
         let [u, v] = [div(centre(pixel)[0], *width), div(centre(pixel)[1], *height)];
         let [x, y] = [u * color.size()[0], v * color.size()[1]];
         let scale = div(*width, color.size()[0]);
         let mut bilinear = splat(0.0);
+        let mut bilinear_sum = 0.0;
         let mut weighted_sum = splat(0.0);
         let mut weight_sum = 0.0;
         unrolled!((tap, bilinear_weight) in color.bilinear_taps([x + 0.5 - jitter[0], y + 0.5 - jitter[1]]), [0 1 2 3] => {
             let (sample, dx, dy) = (color.get_vec3(0, tap), tap[0] as f32 + jitter[0] - x, tap[1] as f32 + jitter[1] - y);
             let sample_weight = max(1.0 - mad(dx, dx, dy * dy) * scale * scale, 0.0);
             let sample_weight = mad(sample_weight * sample_weight, sample_weight * sample_weight, 0.1 * bilinear_weight);
-            (bilinear, weighted_sum, weight_sum) = (scale_add(sample, bilinear_weight, bilinear), scale_add(sample, sample_weight, weighted_sum), weight_sum + sample_weight);
+            let tone_weight = self.0.tone_weight(sample);
+            bilinear = scale_add(sample, bilinear_weight * tone_weight, bilinear);
+            bilinear_sum = mad(bilinear_weight, tone_weight, bilinear_sum);
+            weighted_sum = scale_add(sample, sample_weight * tone_weight, weighted_sum);
+            weight_sum = mad(sample_weight, tone_weight, weight_sum);
         });
+        let bilinear = bilinear * rcp(bilinear_sum);
         if HISTORY_FILTER == 0 {
             return bilinear.into();
         }
         let source_pixel = [floor_index(x, color.width) as i32, floor_index(y, color.height) as i32];
-        let [u, v] = [u + bounds.get(6, source_pixel), v + bounds.get(7, source_pixel)];
+        let motion_pixel = [
+            floor_index(u * motion.size()[0], motion.width) as i32,
+            floor_index(v * motion.size()[1], motion.height) as i32,
+        ];
+        let [u, v] = [u + motion.get(0, motion_pixel), v + motion.get(1, motion_pixel)];
         let point = [u * history.size()[0], v * history.size()[1]];
         let old = if HISTORY_FILTER == 2 { self.0.catmull_rom_history(point) } else { history.bilinear(point) };
         let old = vec_min(vec_max(old, bounds.get_vec3(0, source_pixel)), bounds.get_vec3(3, source_pixel));
-        let blended = scale_add(weighted_sum, *weight, old) * rcp(mad(weight_sum, *weight, 1.0));
+        let old_weight = self.0.tone_weight(old);
+        let blended = scale_add(weighted_sum, *weight, old * old_weight) * rcp(mad(weight_sum, *weight, old_weight));
         select((min(u, v) >= 0.0) & (max(u, v) <= 1.0), blended, bilinear).into()
     }
 }

@@ -12,6 +12,7 @@ use tandem_kernels::frame::Frame;
 use tandem_kernels::instance::Instance;
 use tandem_kernels::math::{Mat3, Rgb, Vec3, luminance};
 use tandem_renderer::{Oidn, ProbeView};
+use tandem_tiles::StopToken;
 
 /// A panorama is half as wide as an atlas, within these limits.
 const WIDTHS: [u32; 2] = [64, 512];
@@ -134,7 +135,8 @@ fn denoised(size: [u32; 2], mut passes: Vec<ProbeView>, oidn: Option<&Oidn>) -> 
     let view = &mut passes[0];
     let mut radiance = Vec::from_iter(signals.iter().map(|signal| signal.light.into()));
     let images = [&mut radiance[..], &mut view.albedo, &mut view.normal];
-    if oidn.is_some_and(|oidn| oidn.denoise(size, images, rayon::current_num_threads()).is_ok()) {
+    if oidn.is_some_and(|oidn| oidn.denoise(size, images, rayon::current_num_threads(), &StopToken::default()).is_ok())
+    {
         return radiance.into_iter().map(Rgb::from).collect();
     }
     let adjacent = PixelNeighbourhood { view, size: size.map(|side| side as i32), step: 1 };

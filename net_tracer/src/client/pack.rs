@@ -168,7 +168,9 @@ impl Packer {
             photon_settings: resources.photons.settings,
             pieces: self.array(&resources.texels.pieces),
             piece_starts: self.array(&resources.texels.piece_starts),
-            previous_instances: self.array(&resources.previous_instances),
+            previous_instances: self.array(&resources.previous_pose.instances),
+            previous_positions: self.array(&resources.previous_pose.positions),
+            previous_mesh_starts: self.array(&resources.previous_pose.mesh_starts),
             previous_lights: self.array(&resources.previous_lights),
             tile_map: self.array(&resources.tile_map),
             reservoir_history: resources

@@ -146,7 +146,11 @@ impl Scene {
                 pieces: store.array(resources.pieces, &mut leases)?,
                 piece_starts: store.array(resources.piece_starts, &mut leases)?,
             },
-            previous_instances: store.array(resources.previous_instances, &mut leases)?,
+            previous_pose: PreviousPoseData {
+                instances: store.array(resources.previous_instances, &mut leases)?,
+                positions: store.array(resources.previous_positions, &mut leases)?,
+                mesh_starts: store.array(resources.previous_mesh_starts, &mut leases)?,
+            },
             previous_lights: store.array(resources.previous_lights, &mut leases)?,
             tile_map: store.array(resources.tile_map, &mut leases)?,
             reservoir_history: resources.reservoir_history.map(|(frame_index, previous_frame, max_candidates)| {

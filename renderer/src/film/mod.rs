@@ -33,6 +33,8 @@ pub struct HostFilm {
     pub gbuffer: AovBuffer,
     /// No other film has depth, so [`Film::restart`] leaves this alone.
     pub depth: AovBuffer,
+    /// Likewise: a second G-buffer, with more samples or more pixels.
+    pub detail: AovBuffer,
     images: ImagePool,
     context: HostContext,
 }
@@ -43,6 +45,7 @@ impl HostFilm {
             radiance: AovBuffer::new(context, Layer::Radiance),
             gbuffer: AovBuffer::new(context, Layer::GBuffer),
             depth: AovBuffer::new(context, Layer::Depth),
+            detail: AovBuffer::new(context, Layer::GBuffer),
             images: ImagePool::default(),
             context: context.clone(),
         }
@@ -82,5 +85,23 @@ impl Film for HostFilm {
 
     fn read(&mut self) -> Result<Vec<TileSums>, TracerError> {
         Ok(self.radiance.sums().to_vec())
+    }
+}
+
+/// A film of a single layer.
+impl Film for AovBuffer {
+    fn restart(&mut self, frame: &Frame, layer: Layer, _: bool) -> Result<(), TracerError> {
+        self.layer = layer;
+        AovBuffer::restart(self, frame);
+        Ok(())
+    }
+
+    fn add(&mut self, _: Layer, tiles: &[(u32, &TileSums)], samples: Range<u32>) -> Result<(), TracerError> {
+        AovBuffer::add(self, tiles, samples.len() as u32);
+        Ok(())
+    }
+
+    fn read(&mut self) -> Result<Vec<TileSums>, TracerError> {
+        Ok(self.sums().to_vec())
     }
 }

@@ -1,6 +1,6 @@
 //! Runs post-processing passes on the CPU.
 
-use super::HostFilm;
+use super::{AovBuffer, HostFilm};
 use rayon::prelude::*;
 use std::collections::HashMap;
 use std::ops::Range;
@@ -17,13 +17,35 @@ const PIXELS_PER_TASK: u32 = 1 << 13;
 #[derive(Default)]
 pub struct ImagePool {
     buffers: HashMap<Slot, Vec<f32>>,
-    /// Per-tile sample counts of the radiance and of the G-buffer, as of the last call to `tiles` for each.
+    /// Per-tile sample counts of each buffer, as of the last request for its tiles.
     radiance_counts: Vec<f32>,
     gbuffer_counts: Vec<f32>,
+    detail_counts: Vec<f32>,
     tone_tables: HostMemory,
 }
 
+/// # Safety
+/// The result may be read only while `buffer` and `counts` stay as they are.
+unsafe fn tiles_of(buffer: &AovBuffer, counts: &mut Vec<f32>) -> FilmTiles {
+    let planes = buffer.layer.planes() as usize;
+    *counts = buffer.samples.iter().step_by(planes).map(|&samples| samples as f32).collect();
+    FilmTiles {
+        sums: buffer.sums().as_ptr().cast(),
+        tiles_across: (buffer.width as u32).div_ceil(TILE_SIZE),
+        // SAFETY: guaranteed by the caller.
+        tile_samples: unsafe { Buffer::new(counts.as_ptr(), counts.len() as u32) },
+        samples: 0.0,
+    }
+}
+
 impl HostFilm {
+    /// # Safety
+    /// As for [`PostDevice::tiles`].
+    pub unsafe fn detail_tiles(&mut self) -> FilmTiles {
+        // SAFETY: guaranteed by the caller.
+        unsafe { tiles_of(&self.detail, &mut self.images.detail_counts) }
+    }
+
     /// The slot that holds `image`, and the range of `plane` within that slot's buffer.
     fn locate(&self, image: Image, plane: usize) -> (Slot, Range<usize>) {
         let start = image.skip_planes(plane).start.cast_const();
@@ -84,15 +106,8 @@ impl PostDevice for HostFilm {
             Layer::GBuffer => (&self.gbuffer, &mut self.images.gbuffer_counts),
             _ => (&self.radiance, &mut self.images.radiance_counts),
         };
-        let planes = buffer.layer.planes() as usize;
-        *counts = buffer.samples.iter().step_by(planes).map(|&samples| samples as f32).collect();
-        Ok(FilmTiles {
-            sums: buffer.sums().as_ptr().cast(),
-            tiles_across: (buffer.width as u32).div_ceil(TILE_SIZE),
-            // SAFETY: `counts` is kept until this layer is next requested, and the caller reads it no longer than that.
-            tile_samples: unsafe { Buffer::new(counts.as_ptr(), counts.len() as u32) },
-            samples: 0.0,
-        })
+        // SAFETY: `counts` is kept until this layer is next requested, and the caller reads it no longer than that.
+        Ok(unsafe { tiles_of(buffer, counts) })
     }
 
     unsafe fn tone(&mut self, tone: &ToneData) -> Result<ToneMapper, TracerError> {

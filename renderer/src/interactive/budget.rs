@@ -5,6 +5,10 @@ use std::time::Duration;
 
 /// Max divisor of the width and height.
 const MAX_DOWNSCALE: f64 = 6.0;
+/// The same, for a frame with a detail G-buffer.
+const MAX_DETAILED_DOWNSCALE: f64 = 10.0;
+/// Rough cost of that G-buffer and of upscaling it, for each path.
+const DETAIL_COST: f64 = 0.8;
 /// Min probability that a path continues past its first hit.
 const MIN_SURVIVAL: f64 = 0.125;
 /// Rough fraction of a path's cost that its first hit takes. The cost estimate absorbs the error.
@@ -23,13 +27,33 @@ pub struct FramePlan {
     pub samples: u32,
     /// Probability that a path continues past its first hit, as in `Frame`.
     pub survival: f32,
+    /// Whether surfaces are also traced at twice `size`.
+    pub has_detail: bool,
+}
+
+/// What a [`FramePlan`] must keep to.
+#[derive(Clone, Copy)]
+pub struct FrameLimits {
+    /// Fixes the sample count.
+    pub samples: Option<u32>,
+    pub max_samples: u32,
+    /// From this divisor of the width and height on, a frame has a detail G-buffer.
+    pub min_detail_divisor: f64,
 }
 
 impl FramePlan {
     /// Cost of the frame, in units of one full-length path.
     pub fn work(&self) -> f64 {
         let path_cost = FIRST_HIT_COST + (1.0 - FIRST_HIT_COST) * f64::from(self.survival);
-        f64::from(self.size[0]) * f64::from(self.size[1]) * f64::from(self.samples) * path_cost
+        f64::from(self.size[0]) * f64::from(self.size[1]) * (f64::from(self.samples) * path_cost + self.detail_cost())
+    }
+
+    fn max_divisor(&self) -> f64 {
+        if self.has_detail { MAX_DETAILED_DOWNSCALE } else { MAX_DOWNSCALE }
+    }
+
+    fn detail_cost(&self) -> f64 {
+        if self.has_detail { DETAIL_COST } else { 0.0 }
     }
 }
 
@@ -64,28 +88,32 @@ impl FrameBudget {
         self.cost().map(|cost| TARGET_UTILIZATION * time.as_secs_f64() / cost)
     }
 
-    /// Fits a frame into `time`. Reduces the sample count first, unless `samples` fixes it; then the resolution; and
-    /// last the fraction of paths that continue past their first hit.
-    pub fn plan(&self, time: Duration, full_size: [u32; 2], samples: Option<u32>, max_samples: u32) -> FramePlan {
+    /// Fits a frame into `time`. Reduces the sample count first, unless `limits` fix it; then the resolution; and last the
+    /// fraction of paths that continue past their first hit.
+    pub fn plan(&self, time: Duration, full_size: [u32; 2], limits: FrameLimits) -> FramePlan {
+        let FrameLimits { samples, max_samples, min_detail_divisor } = limits;
         let min_samples = samples.unwrap_or(1).min(max_samples);
-        let full_res = FramePlan { size: full_size, samples: min_samples, survival: 1.0 };
-        let affordable = self.paths_within(time).map(|paths| paths / full_res.work());
-        if let Some(affordable @ 1.0..) = affordable {
-            return FramePlan { samples: samples.unwrap_or(affordable as u32).min(max_samples), ..full_res };
+        let mut plan = FramePlan { size: full_size, samples: min_samples, survival: 1.0, has_detail: false };
+        let paths = self.paths_within(time);
+        if let Some(affordable @ 1.0..) = paths.map(|paths| paths / plan.work()) {
+            return FramePlan { samples: samples.unwrap_or(affordable as u32).min(max_samples), ..plan };
         }
-        let divisor = affordable.map_or(MAX_DOWNSCALE, |fraction| {
-            WIDTH_STEP.powf((-0.5 * fraction.log(WIDTH_STEP)).ceil()).min(MAX_DOWNSCALE)
-        });
-        let downscaled =
-            FramePlan { size: full_size.map(|side| (f64::from(side) / divisor).ceil() as u32), ..full_res };
-        let cost_fraction = match affordable {
-            Some(fraction) if divisor == MAX_DOWNSCALE => fraction * full_res.work() / downscaled.work(),
-            _ => 1.0,
+        let divisor_for = |plan: FramePlan| {
+            let max_divisor = plan.max_divisor();
+            let divisor = paths.map(|paths| WIDTH_STEP.powf((0.5 * (plan.work() / paths).log(WIDTH_STEP)).ceil()));
+            divisor.map_or(max_divisor, |divisor| divisor.min(max_divisor))
         };
-        FramePlan {
-            survival: ((cost_fraction - FIRST_HIT_COST) / (1.0 - FIRST_HIT_COST)).clamp(MIN_SURVIVAL, 1.0) as f32,
-            ..downscaled
+        plan.has_detail = divisor_for(plan) >= min_detail_divisor;
+        let divisor = divisor_for(plan);
+        plan.size = full_size.map(|side| (f64::from(side) / divisor).ceil() as u32);
+        if let Some(paths) = paths
+            && divisor == plan.max_divisor()
+        {
+            let pixels = f64::from(plan.size[0]) * f64::from(plan.size[1]);
+            let path_cost = (paths / pixels - plan.detail_cost()) / f64::from(plan.samples);
+            plan.survival = ((path_cost - FIRST_HIT_COST) / (1.0 - FIRST_HIT_COST)).clamp(MIN_SURVIVAL, 1.0) as f32;
         }
+        plan
     }
 }
 
@@ -94,11 +122,12 @@ mod tests {
     use super::*;
 
     const FRAME_TIME: Duration = Duration::from_millis(30);
+    const LIMITS: FrameLimits = FrameLimits { samples: None, max_samples: 1000, min_detail_divisor: f64::INFINITY };
 
     /// Simulates a frame on a machine that traces `paths_in_budget` paths per budget. Returns the plan and the fraction
     /// of the budget used.
     fn run_frame(budget: &mut FrameBudget, paths_in_budget: f64) -> (FramePlan, f64) {
-        let plan = budget.plan(FRAME_TIME, [1200, 600], None, 1000);
+        let plan = budget.plan(FRAME_TIME, [1200, 600], LIMITS);
         let load = 0.03 + plan.work() / paths_in_budget;
         budget.record(plan.work(), FRAME_TIME.mul_f64(load));
         (plan, load)
@@ -116,7 +145,18 @@ mod tests {
         let [fast, even, slow, slower] = plans.map(|(plan, _)| (plan.samples, plan.size[0], plan.survival));
         assert_eq!((fast, even, slow), ((12, 1200, 1.0), (1, 1200, 1.0), (1, 578, 1.0)));
         assert!(slower.1 == 200 && (0.4..0.7).contains(&slower.2));
-        assert_eq!(steady_state(10.0).0, FramePlan { size: [200, 100], samples: 1, survival: MIN_SURVIVAL as f32 });
+        let smallest = FramePlan { size: [200, 100], samples: 1, survival: MIN_SURVIVAL as f32, has_detail: false };
+        assert_eq!(steady_state(10.0).0, smallest);
+    }
+
+    #[test]
+    fn a_small_frame_makes_room_for_its_detail() {
+        for (paths, has_detail) in [(4e5, false), (1e5, true), (1.2e4, true)] {
+            let mut budget = FrameBudget::default();
+            budget.record(paths, FRAME_TIME);
+            let plan = budget.plan(FRAME_TIME, [1200, 600], FrameLimits { min_detail_divisor: 2.0, ..LIMITS });
+            assert!(plan.has_detail == has_detail && (0.8..1.0).contains(&(plan.work() / paths)), "{plan:?}");
+        }
     }
 
     #[test]
@@ -143,7 +183,7 @@ mod tests {
         let mut budget = FrameBudget::default();
         budget.on_camera_cut();
         budget.record(1e5, FRAME_TIME);
-        let before = budget.plan(FRAME_TIME, [1200, 600], Some(2), 1000);
+        let before = budget.plan(FRAME_TIME, [1200, 600], FrameLimits { samples: Some(2), ..LIMITS });
         budget.on_camera_cut();
         assert!((budget.paths_within(FRAME_TIME).unwrap() / (TARGET_UTILIZATION * 5e4) - 1.0).abs() < 1e-9);
         assert!(before.samples == 2 && (8e4..1e5).contains(&before.work()));

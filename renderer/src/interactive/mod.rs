@@ -2,6 +2,7 @@
 //! view is then refined progressively at full resolution, over that preview, in time slices short enough not to delay
 //! the next change.
 
+mod background_denoiser;
 mod budget;
 mod display_image;
 mod progressive;
@@ -18,21 +19,26 @@ use crate::device::{Devices, stats};
 use crate::error::Error;
 use crate::film::AovSet;
 use crate::pipeline::{CacheUpdate, FilmLayout, FilmLocation, Pipeline, PostImages, TracePasses};
-use crate::post::{HistoryPolicy, PostInputs, PostSettings, TemporalSettings, is_gbuffer_finished};
-use crate::setup::{self, ChangeTracker, SceneChange};
-use budget::{FrameBudget, FramePlan};
+use crate::post::{
+    Denoiser, HistoryPolicy, Oidn, PostInputs, PostSettings, TemporalSettings, detail_filter, is_gbuffer_finished,
+};
+use crate::setup::{self, ChangeTracker, MotionTracker, SceneChange};
+use budget::{FrameBudget, FrameLimits, FramePlan};
 use progressive::Progressive;
 use restir::RestirState;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 use tandem_kernels::frame::{Frame, Mode, PixelFilter};
 use tandem_kernels::math::Vec3;
-use tandem_tiles::{Job, Snapshot, StopToken, ToneData};
+use tandem_kernels::post::UpsampleLight;
+use tandem_tiles::{Job, PreviousPoseData, Snapshot, StopToken, ToneData};
 
 /// Render time between backups of a device film, and so about the most work that is lost with a GPU.
 const BACKUP_INTERVAL: Duration = Duration::from_secs(5);
 /// Max factor of temporal upscaling, per axis. More would cost more than tracing.
 const MAX_UPSCALE: u32 = 2;
+/// A frame gets a detail G-buffer if its width and height would otherwise be divided by this or more.
+const MIN_DETAIL_DIVISOR: f64 = 2.0;
 /// Fraction of the way that auto-exposure moves towards its target on each moving frame.
 const ADAPTATION_RATE: f32 = 0.1;
 /// A photon map of this size takes about one time slice to build.
@@ -89,6 +95,9 @@ pub struct InteractiveRender {
     change_tracker: ChangeTracker,
     /// How the scene had changed when the current view began.
     change: SceneChange,
+    motion: MotionTracker,
+    /// Denoises still views, in place of the built-in denoiser.
+    pub still_denoiser: Option<Oidn>,
     restir: RestirState,
 }
 
@@ -158,6 +167,8 @@ impl InteractiveRender {
             view_count: 0,
             change_tracker: ChangeTracker::default(),
             change: SceneChange::default(),
+            motion: MotionTracker::default(),
+            still_denoiser: None,
             restir: RestirState::default(),
         }
     }
@@ -216,6 +227,7 @@ impl InteractiveRender {
             self.progressive = None;
             self.view_count = self.view_count.wrapping_add(1);
             self.change = self.change_tracker.update(snapshot);
+            self.motion.start_frame();
         }
         self.pipeline.photon_budget = self.photon_budget(request, is_new);
         let task = FrameTask {
@@ -229,7 +241,12 @@ impl InteractiveRender {
         };
         match pacing.budget {
             Some(time) if is_new => {
-                self.render_preview(&task, self.budget.plan(time, frame.size(), pacing.samples, pacing.max_samples))?
+                let limits = FrameLimits {
+                    samples: pacing.samples,
+                    max_samples: pacing.max_samples,
+                    min_detail_divisor: self.min_detail_divisor(request),
+                };
+                self.render_preview(&task, self.budget.plan(time, frame.size(), limits))?
             }
             _ => self.refine(&task)?,
         }
@@ -237,6 +254,19 @@ impl InteractiveRender {
             self.view_key = Some(ViewKey { aovs, ..ViewKey::of(request) });
         }
         Ok(is_new)
+    }
+
+    fn min_detail_divisor(&self, FrameRequest { frame, post_settings, .. }: &FrameRequest) -> f64 {
+        let scheduler = &self.pipeline.scheduler;
+        // Depth of field at the higher resolution would cost more than the rest of the frame.
+        if !post_settings.denoise || frame.camera.lens_radius > 0.0 {
+            f64::INFINITY
+        } else if scheduler.has_cpu() && scheduler.device_count() == 1 {
+            MIN_DETAIL_DIVISOR
+        } else {
+            // The detail passes through the host, so it must be small.
+            2.0 * MIN_DETAIL_DIVISOR
+        }
     }
 
     fn photon_budget(&self, FrameRequest { pacing, frame, .. }: &FrameRequest, is_new: bool) -> PhotonBudget {
@@ -283,8 +313,10 @@ impl InteractiveRender {
         let mut job = Job { frame, tiles: 0..frame.tile_count(), samples: 0..plan.samples, ..task.job.clone() };
         self.attach_restir(task, &mut job);
         self.trace_tiles(task, &job)?;
+        let [surface_width, surface_height] = if plan.has_detail { self.trace_detail(&job)? } else { plan.size };
         if post_settings.needs_passes() {
-            let output_size = [full.width.min(MAX_UPSCALE * width), full.height.min(MAX_UPSCALE * height)];
+            let output_size =
+                [full.width.min(MAX_UPSCALE * surface_width), full.height.min(MAX_UPSCALE * surface_height)];
             let temporal = TemporalSettings {
                 output_size,
                 max_history_samples: self.change.history_frames * plan.samples as f32,
@@ -298,6 +330,8 @@ impl InteractiveRender {
                 samples: plan.samples,
                 temporal: Some(temporal),
                 adaptation_rate: ADAPTATION_RATE,
+                band: None,
+                history: None,
             };
             self.enqueue_post(&inputs, PostResult::Displayed)?;
             self.run_post(Duration::MAX)?;
@@ -306,6 +340,18 @@ impl InteractiveRender {
         self.image.is_finished = false;
         self.budget.record(plan.work(), self.image.times.serial_time());
         Ok(())
+    }
+
+    /// Traces the surfaces of a job's view at a higher resolution, and returns that.
+    fn trace_detail(&mut self, job: &Job) -> Result<[u32; 2], Error> {
+        let started = Instant::now();
+        let [width, height] = job.frame.size().map(|side| side * UpsampleLight::SCALE);
+        let effects = job.frame.effects & !Frame::RESTIR;
+        let frame = Frame { width, height, effects, filter: detail_filter(job.frame.filter), ..job.frame };
+        self.pipeline.start_detail(&frame);
+        self.pipeline.trace_detail(&Job::new(&job.snapshot, frame, &job.stop))?;
+        self.image.times.gbuffer += started.elapsed();
+        Ok(frame.size())
     }
 
     /// Clears the films, and resizes the image's buffers for `frame`.
@@ -378,7 +424,11 @@ impl InteractiveRender {
         let passes = TracePasses {
             depth: has_new_depth,
             gbuffer: self.pipeline.layout().has_gbuffer && !is_gbuffer_finished(post_settings, job.samples.start),
-            previous_instances: change.prev_instances.clone(),
+            previous_pose: if task.is_new && post_settings.denoise {
+                self.motion.update(&job.snapshot)
+            } else {
+                PreviousPoseData::default()
+            },
             cache_update: is_first_of_pass.then(|| CacheUpdate { change, expected_samples: job.samples.len() as u32 }),
         };
         let traced = self.pipeline.trace(job, passes)?;
@@ -427,7 +477,7 @@ impl InteractiveRender {
         let started = Instant::now();
         self.pipeline.update_moments(inputs)?;
         self.pending_images = match result {
-            PostResult::Displayed => self.pipeline.enqueue_image(inputs, None)?,
+            PostResult::Displayed => self.pipeline.enqueue_image(inputs, Denoiser::BuiltIn)?,
             PostResult::MomentsOnly => None,
         };
         self.image.times.post += started.elapsed();

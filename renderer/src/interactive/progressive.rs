@@ -1,8 +1,9 @@
 //! Progressive refinement of a static view at full resolution, in passes over all tiles.
 
+use super::background_denoiser::BackgroundDenoiser;
 use super::{ADAPTATION_RATE, FramePacing, FrameTask, InitialPixels, InteractiveRender, PostResult};
 use crate::error::Error;
-use crate::post::{PostInputs, TemporalSettings};
+use crate::post::{Denoiser, PostInputs, TemporalSettings};
 use crate::setup::{self, SceneChange};
 use std::ops::Range;
 use std::time::{Duration, Instant};
@@ -40,6 +41,7 @@ pub struct Progressive {
     displayed_samples: u32,
     /// `total_time` when that image was displayed.
     displayed_at: Duration,
+    denoiser: Option<BackgroundDenoiser>,
 }
 
 impl Progressive {
@@ -53,6 +55,7 @@ impl Progressive {
         self.processed_samples = 0;
         self.displayed_samples = 0;
         self.displayed_at = Duration::ZERO;
+        self.denoiser = None;
     }
 
     fn has_all_samples(&self, pacing: &FramePacing) -> bool {
@@ -82,7 +85,9 @@ impl InteractiveRender {
         }
         self.image.samples = if state.next_tile == 0 { state.pass.end } else { state.pass.start };
         let is_shown = !task.request.post_settings.needs_passes() || state.displayed_samples == state.pass.end;
-        self.image.is_finished = state.has_all_samples(pacing) && is_shown && !self.pipeline.has_queued_passes();
+        let is_denoised = state.denoiser.as_ref().is_none_or(|denoiser| denoiser.is_done_with(state.pass.end));
+        self.image.is_finished =
+            state.has_all_samples(pacing) && is_shown && is_denoised && !self.pipeline.has_queued_passes();
         self.progressive = Some(state);
         Ok(())
     }
@@ -96,7 +101,10 @@ impl InteractiveRender {
         }
         // Temporal reuse needs different random numbers on each frame.
         let is_temporal = task.request.post_settings.denoise || task.request.frame.has(Frame::RESTIR);
+        let threads = self.pipeline.host_context().pool.current_num_threads();
+        let denoiser = self.still_denoiser.clone().filter(|_| task.request.post_settings.denoise);
         Ok(Progressive {
+            denoiser: denoiser.map(|denoiser| BackgroundDenoiser::new(denoiser, threads)),
             seed_offset: if is_temporal && task.is_new { self.view_count } else { 0 },
             ..Progressive::default()
         })
@@ -156,22 +164,21 @@ impl InteractiveRender {
     }
 
     /// Post-processes a completed pass, or continues doing so. Returns whether there was any such work.
-    fn advance_post(
-        &mut self,
-        FrameTask { request, job, is_new, .. }: &FrameTask,
-        state: &mut Progressive,
-    ) -> Result<bool, Error> {
-        let pacing = &request.pacing;
-        let post_settings = &request.post_settings;
+    fn advance_post(&mut self, task: &FrameTask, state: &mut Progressive) -> Result<bool, Error> {
+        let pacing = &task.request.pacing;
         let samples = state.pass.end;
         let time = pacing.budget.map_or(Duration::MAX, |time| time.min(MAX_SLICE_TIME) / 2);
         if self.pipeline.has_queued_passes() {
             return self.run_post(time).map(|()| true);
         }
-        if !post_settings.needs_passes() || state.next_tile > 0 || state.processed_samples == samples {
+        if !task.request.post_settings.needs_passes() || state.next_tile > 0 {
             return Ok(false);
         }
         let is_last = state.has_all_samples(pacing);
+        let inputs = self.post_inputs(task, samples, is_last);
+        if state.processed_samples == samples {
+            return self.advance_denoiser(state, &inputs, is_last, time);
+        }
         let is_due = samples as f32 >= DISPLAY_SAMPLE_RATIO * state.displayed_samples as f32
             || state.total_time > state.displayed_at + MAX_DISPLAY_INTERVAL;
         let is_shown = is_last || is_due || pacing.budget.is_none();
@@ -180,6 +187,47 @@ impl InteractiveRender {
             state.displayed_samples = samples;
             state.displayed_at = state.total_time;
         }
+        let is_replaced = state.denoiser.as_ref().is_some_and(BackgroundDenoiser::has_taken_over);
+        self.enqueue_post(
+            &inputs,
+            if is_shown && !is_replaced { PostResult::Displayed } else { PostResult::MomentsOnly },
+        )?;
+        self.run_post(time)?;
+        Ok(true)
+    }
+
+    /// Shows the background denoiser's result, or starts its next run. Returns whether it did either.
+    fn advance_denoiser(
+        &mut self,
+        state: &mut Progressive,
+        inputs: &PostInputs,
+        is_last: bool,
+        time: Duration,
+    ) -> Result<bool, Error> {
+        let Some(denoiser) = &mut state.denoiser else { return Ok(false) };
+        // With nothing left to trace, the caller would ask again at once.
+        if let Some(pixels) = denoiser.receive(if is_last { time } else { Duration::ZERO })? {
+            self.pending_images = self.pipeline.enqueue_image(inputs, Denoiser::Finished(pixels))?;
+            return self.run_post(time).map(|()| true);
+        }
+        if !denoiser.is_due(inputs.samples, is_last) {
+            return Ok(false);
+        }
+        match self.pipeline.export_for_denoiser(inputs, denoiser.take_latest())? {
+            Some(noisy) => denoiser.start(noisy, inputs.samples)?,
+            // The built-in denoiser has faded out before the first run, or the film is lost.
+            None => state.denoiser = None,
+        }
+        Ok(true)
+    }
+
+    fn post_inputs<'a>(
+        &self,
+        FrameTask { request, job, is_new, .. }: &FrameTask<'a>,
+        samples: u32,
+        is_last: bool,
+    ) -> PostInputs<'a> {
+        let pacing = &request.pacing;
         let SceneChange { history_frames, has_changed, .. } = self.change;
         let temporal = TemporalSettings {
             output_size: job.frame.size(),
@@ -193,17 +241,16 @@ impl InteractiveRender {
         } else {
             ADAPTATION_RATE
         };
-        let inputs = PostInputs {
+        PostInputs {
             is_direct_noise_free: setup::is_direct_noise_free(&job.snapshot, &job.frame),
-            settings: post_settings,
+            settings: &request.post_settings,
             frame: request.frame,
             samples,
             temporal: Some(temporal),
             adaptation_rate,
-        };
-        self.enqueue_post(&inputs, if is_shown { PostResult::Displayed } else { PostResult::MomentsOnly })?;
-        self.run_post(time)?;
-        Ok(true)
+            band: None,
+            history: None,
+        }
     }
 
     /// Trains path guiding, if that is due. Returns whether there is time left to render.

@@ -5,7 +5,7 @@ use crate::device::Devices;
 use crate::error::Error;
 use crate::film::AovSet;
 use crate::pipeline;
-use crate::post::PostSettings;
+use crate::post::{Oidn, PostSettings};
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
@@ -119,9 +119,14 @@ impl InteractiveSession {
         world.memory_budget().check(bytes, format_args!("a frame of {width}x{height}"))
     }
 
-    pub fn new(devices: Devices) -> Result<Self, Error> {
+    /// With a `still_denoiser`, that denoises each view that stays still, in the background.
+    pub fn new(devices: Devices, still_denoiser: Option<Oidn>) -> Result<Self, Error> {
         let shared = Arc::<Shared>::default();
-        let render = InteractiveRender::new(devices);
+        if let (Some(denoiser), Some(ordinal)) = (&still_denoiser, devices.first_gpu()) {
+            denoiser.prefer_gpu(ordinal);
+        }
+        let mut render = InteractiveRender::new(devices);
+        render.still_denoiser = still_denoiser;
         let thread_shared = shared.clone();
         let thread =
             thread::Builder::new().name("interactive render".into()).spawn(move || thread_shared.render_loop(render));

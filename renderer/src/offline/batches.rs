@@ -5,7 +5,7 @@ use super::{ImageState, OfflineSession};
 use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
-use tandem_kernels::frame::Frame;
+use tandem_kernels::frame::{Frame, PixelSubset};
 use tandem_tiles::{Snapshot, StopToken};
 use tandem_world::World;
 
@@ -26,12 +26,36 @@ impl OfflineSession {
     pub(super) fn add_batch(&mut self, world: &mut World, state: &mut ImageState, kind: BatchKind) -> bool {
         let Some(count) = self.next_batch(state) else { return false };
         let first_sample = state.sample_range.start + self.render.samples();
+        let mut subsets = self.shutter.subsets(first_sample).peekable();
+        while let Some(subset) = subsets.next() {
+            let time = state.shot.time + self.shutter.time_of(first_sample, subset);
+            let next_time = match subsets.peek() {
+                Some(&next) => Some(state.shot.time + self.shutter.time_of(first_sample, next)),
+                None => self.time_of_next_batch(state, first_sample + count),
+            };
+            self.render.image.subset = subset;
+            // A sample that only some subsets have would darken the others.
+            let kind = if subset == PixelSubset::ALL { kind } else { BatchKind::Atomic };
+            if !self.trace_at(world, state, time, next_time.filter(|&next_time| next_time != time), count, kind) {
+                return false;
+            }
+        }
+        true
+    }
+
+    fn trace_at(
+        &mut self,
+        world: &mut World,
+        state: &mut ImageState,
+        time: f64,
+        next_time: Option<f64>,
+        count: u32,
+        kind: BatchKind,
+    ) -> bool {
         let started = Instant::now();
-        let time = state.shot.time + self.shutter.time_of(first_sample);
         let (snapshot, full_frame) = self.commit_at(world, time);
         self.build_time += started.elapsed();
 
-        let next_time = self.time_of_next_batch(state, first_sample + count).filter(|&next_time| next_time != time);
         let committer = self.committer.clone();
         thread::scope(|scope| {
             if let Some(next_time) = next_time {
@@ -71,7 +95,8 @@ impl OfflineSession {
             BatchKind::Atomic => StopToken::default(),
         };
         // Such a batch cannot be stopped, so the wait for a GPU's compiler comes before it.
-        if kind == BatchKind::Atomic && self.committer.has_gpu && self.trace_time.is_zero() {
+        let is_first = self.trace_time.is_zero() || self.render.is_blank();
+        if kind == BatchKind::Atomic && self.committer.has_gpu && is_first {
             let is_ready = self.render.wait_for_devices(snapshot, band_frame.camera, &self.options.stop);
             if !matches!(is_ready, Ok(true)) {
                 self.device_error = is_ready.err();
@@ -100,12 +125,12 @@ impl OfflineSession {
     /// The scene time of the batch that starts at `sample`, which after the last sample is the next image's first.
     fn time_of_next_batch(&self, state: &ImageState, sample: u32) -> Option<f64> {
         if sample < state.sample_range.end {
-            return Some(state.shot.time + self.shutter.time_of(sample));
+            return Some(state.shot.time + self.shutter.first_time_of(sample));
         }
         if !self.is_last_band(state) {
             return None;
         }
-        Some(state.shot.next_time? + self.shutter.time_of(state.sample_range.start))
+        Some(state.shot.next_time? + self.shutter.first_time_of(state.sample_range.start))
     }
 
     /// Trains path guiding, if that is due.

@@ -214,7 +214,7 @@ impl OfflineRender {
     fn trace_aovs(&mut self, scheduler: &mut DeviceScheduler, job: &Job, passes: &TracePasses) -> Result<(), Error> {
         let resources = JobResourceData {
             tile_map: job.resources.tile_map.clone(),
-            previous_instances: passes.previous_instances.clone(),
+            previous_pose: passes.previous_pose.clone(),
             ..JobResourceData::default()
         };
         let gbuffer_job = Job { layer: Layer::GBuffer, resources, ..job.clone() };

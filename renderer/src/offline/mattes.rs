@@ -153,6 +153,7 @@ impl Coverage {
 
     /// Casts the rays that go with a job's samples, in its tiles.
     pub fn add_samples(&mut self, context: &HostContext, job: &Job, sources: &[MatteSource], schedule: RaySchedule) {
+        let rays_before = self.rays;
         let mut rays = schedule.rays_before(job.samples.start)..schedule.rays_before(job.samples.end);
         while !sources.is_empty() && !rays.is_empty() {
             let count =
@@ -160,6 +161,9 @@ impl Coverage {
             context.pool.install(|| self.cast(context, job, sources, rays.start..rays.start + count, schedule));
             rays.start += count;
             self.rays += count;
+        }
+        if !job.frame.subset.is_last() {
+            self.rays = rays_before;
         }
     }
 
@@ -183,6 +187,7 @@ impl Coverage {
         let is_active = |index: usize| {
             let pixel @ [x, y] = [index as u32 % frame.width, index as u32 / frame.width];
             is_in_job[(y / TILE_SIZE * frame.tiles_across() + x / TILE_SIZE) as usize]
+                && frame.subset.contains(pixel)
                 && self.histograms[self.index_of(pixel)].total() == self.rays as f32
                 && (!skips_interiors || self.is_near_edge(pixel))
         };

@@ -89,16 +89,21 @@ impl OfflineRender {
         }
 
         let mut readback = None;
+        let mut history = None;
         if self.post_settings.needs_passes() || aovs.gbuffer {
+            if let Some(history) = &mut self.image.history {
+                history.receive(&self.image.frame);
+            }
             let inputs = self.image.post_inputs(&self.post_settings);
             if self.pipeline.signals().is_none() {
                 self.pipeline.update_moments(&inputs)?;
             }
-            let Some(images) = self.pipeline.enqueue_image(&inputs, denoiser)? else { return Ok(None) };
+            let Some(images) = self.pipeline.enqueue_image(&inputs, denoiser.into())? else { return Ok(None) };
             self.pipeline.run_passes(Duration::MAX)?;
             if display {
                 readback = self.pipeline.read_back(&images)?;
             }
+            history = self.pipeline.read_history(&self.image.frame, &images)?;
             let Some(images) = self.pipeline.fetch_images(images, aovs)? else { return Ok(None) };
             let film = self.pipeline.host_film();
             if let Some(alpha) = images.alpha {
@@ -124,6 +129,9 @@ impl OfflineRender {
             if let Err(error) = readback.copy_to(&mut output.display) {
                 return self.pipeline.lose_film(error).map(|()| None);
             }
+        }
+        if let (Some(link), Some(history)) = (self.image.history.take(), history) {
+            link.send(history);
         }
         Ok(Some(output))
     }

@@ -39,6 +39,7 @@ impl OfflineSession {
         let Extent { columns, rows, samples } = extent;
         let bands = self.bands();
         let mut planes = Vec::new();
+        let mut detail_planes = Vec::new();
         // The camera is read back from this shot at the end, so do not move on to the next.
         let mut state = self.new_state(Shot { next_time: None, ..shot });
         state.sample_range = samples.clone();
@@ -53,6 +54,9 @@ impl OfflineSession {
             state.position.band = band;
             let frame = self.start_band(&state)?;
             self.render.restrict_to(samples.start, tiles_covering(&frame, columns, &band_rows));
+            if samples.start == 0 {
+                self.trace_detail(world, &state);
+            }
             while self.add_batch(world, &mut state, BatchKind::Interruptible) {
                 let rows_done = f64::from(self.render.samples()) / samples.len() as f64 * band_rows.len() as f64;
                 on_progress(self.progress(&state, (f64::from(top - rows.start) + rows_done) / rows.len() as f64));
@@ -60,8 +64,11 @@ impl OfflineSession {
             if self.samples_left(&state) > 0 {
                 return Ok(None);
             }
-            self.render.append_planes([columns.clone(), band_rows], &mut planes);
+            let rectangle = [columns.clone(), band_rows];
+            self.render.append_detail_planes(&rectangle, &mut detail_planes);
+            self.render.append_planes(rectangle, &mut planes);
         }
+        planes.append(&mut detail_planes);
         Ok(Some(PartResult {
             planes,
             frame: self.commit_at(world, shot.time).1,

@@ -11,7 +11,7 @@ use tandem_kernels::frame::{Layer, TILE_SIZE};
 pub type AovPlane = (String, Vec<[f32; 3]>);
 
 /// These names are stored in files and must not change. The unnamed plane is total radiance, direct light included.
-fn plane_names_of(layer: Layer) -> &'static [&'static str] {
+pub(super) fn plane_names_of(layer: Layer) -> &'static [&'static str] {
     match layer {
         Layer::Radiance => &[""],
         Layer::Split => &["", "direct"],
@@ -28,9 +28,15 @@ fn prefix_of_pass(index: usize) -> String {
 
 impl AovBuffer {
     /// Index of the first plane of the pixel's tile, and the pixel's offset within the tile.
-    fn locate(&self, x: u32, y: u32) -> (usize, usize) {
+    pub(super) fn locate(&self, x: u32, y: u32) -> (usize, usize) {
         let tile = y / TILE_SIZE * (self.width as u32).div_ceil(TILE_SIZE) + x / TILE_SIZE;
         (tile as usize * self.layer.planes() as usize, (y % TILE_SIZE * TILE_SIZE + x % TILE_SIZE) as usize)
+    }
+
+    pub(super) fn append_means(&self, plane: usize, [columns, rows]: &[Range<u32>; 2], pixels: &mut Vec<[f32; 3]>) {
+        for y in rows.clone() {
+            pixels.extend(columns.clone().map(|x| self.mean(plane, x, y)));
+        }
     }
 
     fn mean(&self, plane: usize, x: u32, y: u32) -> [f32; 3] {
@@ -85,12 +91,10 @@ impl OfflineRender {
         self.passes.coverage.append_planes(rectangle, planes.into_slice());
     }
 
-    fn append_own_planes(&mut self, [columns, rows]: &[Range<u32>; 2], planes: &mut IterMut<AovPlane>) {
+    fn append_own_planes(&mut self, rectangle: &[Range<u32>; 2], planes: &mut IterMut<AovPlane>) {
         for buffer in self.buffers() {
             for (plane, (_, pixels)) in (0..buffer.layer.planes() as usize).zip(&mut *planes) {
-                for y in rows.clone() {
-                    pixels.extend(columns.clone().map(|x| buffer.mean(plane, x, y)));
-                }
+                buffer.append_means(plane, rectangle, pixels);
             }
         }
     }
@@ -98,6 +102,9 @@ impl OfflineRender {
     /// Merges a row of means over `samples` into one channel of the named plane. This render must not have traced
     /// anything itself.
     pub fn add_means(&mut self, name: &str, channel: usize, [left, y]: [u32; 2], means: &[f32], samples: &Range<u32>) {
+        if let Some(name) = name.strip_prefix(super::detail::PLANE_PREFIX) {
+            return self.add_detail_means(name, channel, [left, y], means);
+        }
         if let Some(plane) = self.passes.coverage.plane_names().iter().position(|candidate| candidate == name) {
             return self.passes.coverage.receive_row(plane, channel, [left, y], means);
         }

@@ -2,20 +2,21 @@
 
 use super::compositing::{Compositing, PassFilms};
 use super::device_film::{BACKUP_INTERVAL, DeviceFilmUse};
+use super::history::HistoryLink;
 use super::mattes::{Coverage, RaySchedule};
 use super::{Outputs, RenderOutput};
 use crate::device::stats::DeviceStats;
 use crate::device::{Devices, MAX_BATCH_SAMPLES};
 use crate::error::Error;
-use crate::film::{AovSet, HostFilm};
+use crate::film::{AovBuffer, AovSet, HostFilm};
 use crate::pipeline::{self, CacheUpdate, FilmLayout, FilmLocation, Pipeline, TracePasses};
-use crate::post::{HistoryPolicy, PostInputs, PostSettings};
-use crate::setup::{self, ChangeTracker};
+use crate::post::{BandPosition, HistoryPolicy, PostInputs, PostSettings};
+use crate::setup::{self, ChangeTracker, MotionTracker};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 use tandem_kernels::camera::Camera;
-use tandem_kernels::frame::{Frame, Mode};
-use tandem_tiles::{Job, Snapshot, StopToken, TexelData};
+use tandem_kernels::frame::{Frame, Mode, PixelSubset};
+use tandem_tiles::{Job, PreviousPoseData, Snapshot, StopToken, TexelData};
 use tandem_world::LightGroupSnapshot;
 
 /// Max samples per batch with outlier rejection, so that a single outlier still stands out.
@@ -30,6 +31,9 @@ pub struct OfflineRender {
     pub(super) outputs: Outputs,
     pub(super) image: Accumulation,
     change_tracker: ChangeTracker,
+    pub(super) motion: MotionTracker,
+    /// The film as it was before the current sample, if the last device could be lost during that.
+    rollback: Option<[AovBuffer; 3]>,
     pub(super) device_film_use: DeviceFilmUse,
     pub(crate) backup_interval: Duration,
     pub(super) last_backup: Instant,
@@ -57,6 +61,14 @@ pub(super) struct Accumulation {
     pub is_direct_noise_free: bool,
     /// The finished image, if a GPU has post-processed it. The film on the host is then out of date.
     pub output: Option<RenderOutput>,
+    /// The pixels that the next batch traces. Unless that is all of them, it has one sample, which counts once the last
+    /// subset has it.
+    pub subset: PixelSubset,
+    pub band: Option<BandPosition>,
+    /// For a denoised image of a sequence.
+    pub history: Option<HistoryLink>,
+    /// In a merge: how many numbers of the detail G-buffer the parts have brought.
+    pub merged_detail_values: usize,
 }
 
 impl Accumulation {
@@ -69,10 +81,14 @@ impl Accumulation {
             active_tiles: None,
             is_direct_noise_free: false,
             output: None,
+            subset: PixelSubset::ALL,
+            band: None,
+            history: None,
+            merged_detail_values: 0,
         }
     }
 
-    pub fn post_inputs<'a>(&self, settings: &'a PostSettings) -> PostInputs<'a> {
+    pub fn post_inputs<'a>(&'a self, settings: &'a PostSettings) -> PostInputs<'a> {
         PostInputs {
             settings,
             frame: self.frame,
@@ -80,6 +96,8 @@ impl Accumulation {
             is_direct_noise_free: self.is_direct_noise_free,
             temporal: None,
             adaptation_rate: 1.0,
+            band: self.band,
+            history: self.history.as_ref().and_then(HistoryLink::received),
         }
     }
 }
@@ -101,6 +119,8 @@ impl OfflineRender {
             outputs: Outputs::default(),
             image: Accumulation::new(frame),
             change_tracker: ChangeTracker::default(),
+            motion: MotionTracker::default(),
+            rollback: None,
             device_film_use: DeviceFilmUse::Never,
             backup_interval: BACKUP_INTERVAL,
             last_backup: Instant::now(),
@@ -185,7 +205,7 @@ impl OfflineRender {
         self.pipeline.training_rays() + self.light_group_training_rays
     }
 
-    fn frame_for_tracing(&self, snapshot: &Arc<Snapshot>, camera: Camera) -> Frame {
+    pub(super) fn frame_for_tracing(&self, snapshot: &Arc<Snapshot>, camera: Camera) -> Frame {
         setup::frame_for_tracing(snapshot, Frame { camera, ..self.image.frame }, &self.post_settings)
     }
 
@@ -258,7 +278,7 @@ impl OfflineRender {
             } else {
                 self.trace(snapshot, camera, count, stop)?
             };
-            if self.post_settings.needs_moments() && !self.image.is_partial {
+            if self.post_settings.needs_moments() && !self.image.is_partial && self.image.subset.is_last() {
                 self.update_convergence()?;
             }
             Ok(is_complete)
@@ -292,15 +312,15 @@ impl OfflineRender {
         image.is_direct_noise_free = setup::is_direct_noise_free(snapshot, &job.frame);
         let first_sample = image.first_sample + image.samples;
         job.samples = first_sample..first_sample + count;
-        if let Some(tiles) = &image.active_tiles {
-            job.tiles = 0..tiles.len() as u32;
-            job.resources.tile_map = tiles.clone();
-        }
+        let subset = image.subset;
+        job.frame.subset = subset;
+        self.restrict_to_active_tiles(&mut job);
 
         let layout = self.pipeline.layout();
         let mut passes = TracePasses {
-            depth: layout.has_depth && image.samples == 0,
+            depth: layout.has_depth && self.image.samples == 0 && subset.index == 0,
             gbuffer: layout.has_gbuffer,
+            previous_pose: self.previous_pose(snapshot),
             ..TracePasses::default()
         };
         if job.frame.mode == Mode::Cached {
@@ -313,11 +333,44 @@ impl OfflineRender {
             self.trace_with_light_passes(&job, passes)?
         };
         if is_complete {
-            self.image.samples += count;
+            if subset.index > 0 {
+                self.uncount_sample(&job);
+            }
+            if subset.is_last() {
+                self.image.samples += count;
+            }
             let context = self.pipeline.host_context();
             self.passes.coverage.add_samples(context, &job, &self.compositing.mattes, self.matte_rays);
         }
         Ok(is_complete)
+    }
+
+    pub(super) fn restrict_to_active_tiles(&self, job: &mut Job) {
+        if let Some(tiles) = &self.image.active_tiles {
+            job.tiles = 0..tiles.len() as u32;
+            job.resources.tile_map = tiles.clone();
+        }
+    }
+
+    pub(super) fn previous_pose(&mut self, snapshot: &Arc<Snapshot>) -> PreviousPoseData {
+        if self.image.history.is_some() { self.motion.update(snapshot) } else { PreviousPoseData::default() }
+    }
+
+    /// The films count a sample for each job, but the jobs for all subsets of the pixels together have only one.
+    fn uncount_sample(&mut self, job: &Job) {
+        for pass in &mut self.passes.light {
+            pass.render.uncount_sample(job);
+        }
+        let has_gbuffer = self.pipeline.layout().has_gbuffer && !self.borrows_gbuffer;
+        let film = self.pipeline.host_film_mut();
+        for buffer in [Some(&mut film.radiance), has_gbuffer.then_some(&mut film.gbuffer)].into_iter().flatten() {
+            let planes = buffer.layer.planes() as usize;
+            for tile in job.tiles.clone().map(|number| job.resources.tile(number) as usize) {
+                for count in &mut buffer.samples[tile * planes..][..planes] {
+                    *count -= 1;
+                }
+            }
+        }
     }
 
     /// Waits until the devices can trace radiance. Returns false if it is stopped first.
@@ -341,13 +394,18 @@ impl OfflineRender {
     ) -> Result<(), Error> {
         let film = self.pipeline.host_film();
         let can_fail = !self.pipeline.scheduler.has_cpu();
-        let backup = can_fail.then(|| [film.radiance.clone(), film.gbuffer.clone(), film.depth.clone()]);
+        if can_fail && self.image.subset.index == 0 {
+            self.rollback = Some([film.radiance.clone(), film.gbuffer.clone(), film.depth.clone()]);
+        }
         let result = self.add_samples(snapshot, camera, count, &StopToken::default());
         if result.is_err()
-            && let Some(backup) = backup
+            && let Some(backup) = self.rollback.take()
         {
             let film = self.pipeline.host_film_mut();
             [film.radiance, film.gbuffer, film.depth] = backup;
+        }
+        if self.image.subset.is_last() {
+            self.rollback = None;
         }
         result.map(drop)
     }

@@ -1,7 +1,9 @@
 //! Renders one image after another, each until it reaches its sample count, its noise target or its time limit.
 
 use super::batches::BatchKind;
+use super::detail;
 use super::device_film::FilmFate;
+use super::history::Histories;
 use super::mattes::RaySchedule;
 use super::overview::Overview;
 use super::shutter::Shutter;
@@ -15,7 +17,7 @@ use crate::device::{Committer, Devices};
 use crate::error::Error;
 use crate::film::HostFilm;
 use crate::pipeline::Preparation;
-use crate::post::{Oidn, PostSettings};
+use crate::post::{BandPosition, Oidn, PostSettings};
 use crate::setup::kernel_frame;
 use std::io::{self, Read};
 use std::ops::Range;
@@ -114,6 +116,7 @@ pub struct OfflineSession {
     pub may_defer_post_processing: bool,
     /// What has been prepared for the next image.
     pub(super) prepared: Option<(Shot, Preparation)>,
+    histories: Histories,
     /// The films of the [`UnfinishedImage`]s that have been finished.
     spare_films: (Sender<HostFilm>, Receiver<HostFilm>),
 }
@@ -165,6 +168,7 @@ impl OfflineSession {
             device_error: None,
             may_defer_post_processing: false,
             prepared: None,
+            histories: Histories::default(),
             spare_films: mpsc::channel(),
         })
     }
@@ -198,7 +202,10 @@ impl OfflineSession {
 
     /// Approximate peak memory use, apart from the scene.
     pub fn peak_bytes(&self) -> u64 {
-        self.bands.peak_bytes(&self.frame, &self.post_settings, self.options.outputs, &self.options.compositing)
+        let OfflineOptions { outputs, compositing, .. } = &self.options;
+        let band_pixels = u64::from(self.frame.width) * self.bands.traced_rows(0).len() as u64;
+        let detail_bytes = if self.detail_samples().is_some() { band_pixels * detail::BYTES_PER_PIXEL } else { 0 };
+        self.bands.peak_bytes(&self.frame, &self.post_settings, *outputs, compositing) + detail_bytes
     }
 
     /// Time spent on commits that did not overlap tracing, and on the first upload.
@@ -255,8 +262,15 @@ impl OfflineSession {
 
     /// Clears the film for the image's current band, and returns that band's frame.
     pub(super) fn start_band(&mut self, state: &ImageState) -> Result<Frame, Error> {
-        let frame = self.frame_of(state.shot).band(self.bands.traced_rows(state.position.band));
-        self.render.restart(frame).map(|()| frame)
+        let Shot { number, next_time, .. } = state.shot;
+        let rows = self.bands.traced_rows(state.position.band);
+        let frame = self.frame_of(state.shot).band(rows.clone());
+        self.render.restart(frame)?;
+        self.render.image.band = Some(BandPosition { first_row: rows.start, image_height: self.frame.height });
+        if self.post_settings.denoise {
+            self.render.image.history = self.histories.link(state.position.band, number, next_time.is_some());
+        }
+        Ok(frame)
     }
 
     /// Starts an image, which [`Self::render`] then completes.
@@ -268,6 +282,7 @@ impl OfflineSession {
             overview = self.render.render_overview(&snapshot, frame, &self.post_settings)?;
         }
         let state = ImageState { overview, ..self.new_state(shot) };
+        self.render.motion.start_frame();
         self.start_band(&state)?;
         if let Some((prepared_shot, preparation)) = self.prepared.take()
             && (prepared_shot.number, prepared_shot.time) == (shot.number, shot.time)
@@ -317,7 +332,8 @@ impl OfflineSession {
         let mut max_samples = 0;
         let mut deferred = None;
         // These need each tile's count of samples, or the film on the host between batches.
-        if checkpoint.is_none() && self.bands.count() == 1 && self.post_settings.noise_threshold.is_none() {
+        let needs_counts = self.post_settings.noise_threshold.is_some() || self.shutter.has_subsets();
+        if checkpoint.is_none() && self.bands.count() == 1 && !needs_counts {
             self.render.allow_device_film();
         }
         loop {
@@ -393,6 +409,7 @@ impl OfflineSession {
         checkpoint: &mut Option<&mut dyn CheckpointWriter>,
         on_progress: &dyn Fn(ImageProgress),
     ) {
+        self.trace_detail(world, state);
         if let (None, Some(next)) = (&checkpoint, self.shot_to_prepare(state)) {
             return self.trace_while_preparing(world, state, next, on_progress);
         }

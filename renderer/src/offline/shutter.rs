@@ -1,9 +1,17 @@
 //! The shutter times of motion blur.
 
+use tandem_kernels::frame::PixelSubset;
+
 /// The shutter interval is divided into time slices, each of which needs its own snapshot. Slices get more than one
 /// sample only when there can still be at least this many.
 const TARGET_SLICES: u32 = 256;
 const MAX_SAMPLES_PER_SLICE: u32 = 64;
+/// With fewer times than this, a moving object would show as separate copies. So each sample's pixels are then divided
+/// into subsets, which are traced at different times.
+const MIN_TIMES: u32 = 48;
+const MAX_SUBSETS: u32 = 16;
+/// A render that may stop early has this many subsets, for as many of its first samples.
+const EARLY_SUBSETS: u32 = 8;
 
 /// Assigns each sample a time in the shutter interval, stratified into equal time slices.
 pub struct Shutter {
@@ -14,6 +22,7 @@ pub struct Shutter {
     /// The step between successive slices: coprime to `slice_count` and near `slice_count / φ`, so that a render that
     /// stops early still covers the interval evenly.
     stride: u64,
+    may_stop_early: bool,
 }
 
 impl Shutter {
@@ -33,11 +42,48 @@ impl Shutter {
             a == 1
         };
         let golden = (slice_count as f64 / std::f64::consts::GOLDEN_RATIO).round() as u64;
-        Self { duration, slice_count, samples_per_slice, stride: (golden..=slice_count).find(is_coprime).unwrap_or(1) }
+        Self {
+            duration,
+            slice_count,
+            samples_per_slice,
+            stride: (golden..=slice_count).find(is_coprime).unwrap_or(1),
+            may_stop_early,
+        }
     }
 
-    /// Returns a sample's time after the shutter opens.
-    pub fn time_of(&self, sample: u32) -> f64 {
+    /// The sets of pixels that a sample is traced for, one after another.
+    pub fn subsets(&self, sample: u32) -> impl Iterator<Item = PixelSubset> + use<> {
+        let count = if self.duration == 0.0 {
+            1
+        } else if self.may_stop_early {
+            if sample < EARLY_SUBSETS { EARLY_SUBSETS } else { 1 }
+        } else {
+            u64::from(MIN_TIMES).div_ceil(self.slice_count).min(MAX_SUBSETS.into()) as u32
+        };
+        (0..count).map(move |index| PixelSubset { index, count })
+    }
+
+    /// Whether any sample has more than one subset.
+    pub fn has_subsets(&self) -> bool {
+        self.subsets(0).count() > 1
+    }
+
+    /// Returns the time after the shutter opens at which a subset of the pixels gets a sample.
+    pub fn time_of(&self, sample: u32, PixelSubset { index, count }: PixelSubset) -> f64 {
+        let offset = (f64::from(index) + 0.5) / f64::from(count) - 0.5;
+        // The subsets fill the gap between slices. Without knowing how many there will be, they must span the interval.
+        let span = if self.may_stop_early { self.duration } else { self.duration / self.slice_count as f64 };
+        let time = self.time_of_slice(sample) + offset * span;
+        if count > 1 { time.rem_euclid(self.duration) } else { time }
+    }
+
+    /// The time of a sample's first subset.
+    pub fn first_time_of(&self, sample: u32) -> f64 {
+        self.time_of(sample, self.subsets(sample).next().unwrap_or(PixelSubset::ALL))
+    }
+
+    /// The middle of a sample's slice.
+    pub fn time_of_slice(&self, sample: u32) -> f64 {
         let slice = u64::from(sample / self.samples_per_slice) * self.stride % self.slice_count;
         self.duration * (slice as f64 + 0.5) / self.slice_count as f64
     }
@@ -57,7 +103,10 @@ mod tests {
         for samples in (1..300).chain([1000, 4096]) {
             let shutter = Shutter::new(2.0, samples, false);
             let mut times = Vec::new();
-            times.extend((0..samples).map(|sample| shutter.time_of(sample)));
+            for sample in 0..samples {
+                times.extend(shutter.subsets(sample).map(|subset| shutter.time_of(sample, subset)));
+            }
+            assert!(times.len() >= MAX_SUBSETS as usize);
             times.dedup();
             times.sort_by(f64::total_cmp);
             assert!(

@@ -11,7 +11,7 @@ use std::sync::mpsc::Sender;
 pub struct UnfinishedImage(State);
 
 enum State {
-    Finished(RenderOutput),
+    Finished(Box<RenderOutput>),
     OnHost {
         render: Box<OfflineRender>,
         denoiser: Option<Oidn>,
@@ -22,7 +22,7 @@ enum State {
 
 impl UnfinishedImage {
     pub(super) fn finished(output: RenderOutput) -> Self {
-        Self(State::Finished(output))
+        Self(State::Finished(output.into()))
     }
 
     pub(super) fn on_host(render: OfflineRender, denoiser: Option<Oidn>, spare_films: Sender<HostFilm>) -> Self {
@@ -31,7 +31,7 @@ impl UnfinishedImage {
 
     pub fn finish(self) -> Result<RenderOutput, Error> {
         match self.0 {
-            State::Finished(output) => Ok(output),
+            State::Finished(output) => Ok(*output),
             State::OnHost { mut render, denoiser, spare_films } => {
                 let output = render.post_process(denoiser.as_ref());
                 // The session may have ended.

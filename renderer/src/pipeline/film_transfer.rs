@@ -138,6 +138,7 @@ impl Pipeline {
                 // The normal and the albedo come before the emission.
                 gbuffer: if aovs.gbuffer { fetch(1, images.gbuffer, GBuffer::EMISSION + 3)? } else { Image::NONE },
                 alpha: images.alpha.map(|alpha| fetch(2, alpha, 1)).transpose()?,
+                history: None,
             })
         })
     }
@@ -151,6 +152,7 @@ impl Pipeline {
             host: std::mem::replace(&mut self.host, replacement),
             post: std::mem::take(&mut self.post),
             signals: self.signals.take(),
+            detail_size: self.detail_size.take(),
             layout: self.layout,
             size: self.size,
             ..Self::with_scheduler(self.scheduler.without_devices(), self.context.clone())

@@ -9,6 +9,8 @@
 //!
 //! The film is on the host or on a GPU. This module hides which, and falls back to the host if that GPU is lost.
 
+mod detail;
+mod external_denoiser;
 mod film_transfer;
 mod post_processing;
 mod preparation;
@@ -24,12 +26,10 @@ use crate::irradiance_cache::IrradianceCache;
 use crate::post::{HistoryPolicy, PostProcessor, PostSettings, Signals};
 use crate::setup::SceneChange;
 use film_transfer::HostMoments;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tandem_kernels::frame::{Frame, Layer, Mode};
-use tandem_kernels::instance::Instance;
 use tandem_kernels::post::Image;
-use tandem_tiles::{Film, IrradianceCacheData, Job, JobResourceData, PhotonData, TracerError};
+use tandem_tiles::{Film, IrradianceCacheData, Job, JobResourceData, PhotonData, PreviousPoseData, TracerError};
 
 /// Where a film should be.
 #[derive(Clone, Copy, PartialEq)]
@@ -57,7 +57,7 @@ pub struct TracePasses {
     pub depth: bool,
     pub gbuffer: bool,
     /// For the G-buffer's motion vectors. Empty if nothing has moved.
-    pub previous_instances: Arc<[Instance]>,
+    pub previous_pose: PreviousPoseData,
 }
 
 pub struct CacheUpdate {
@@ -83,6 +83,8 @@ pub struct PostImages {
     /// [`Image::NONE`] if it was not needed.
     pub gbuffer: Image,
     pub alpha: Option<Image>,
+    /// For [`Pipeline::read_history`], if the inputs had a history.
+    pub history: Option<[Image; 2]>,
 }
 
 /// Approximate peak memory use of a pipeline during tracing and post-processing.
@@ -116,6 +118,8 @@ pub struct Pipeline {
     layout: FilmLayout,
     /// The film's width and height.
     size: [u32; 2],
+    /// That of the detail G-buffer, if this image has one.
+    detail_size: Option<[u32; 2]>,
     post: PostProcessor,
     /// The latest result of `update_moments` for this image.
     signals: Option<Signals>,
@@ -146,6 +150,7 @@ impl Pipeline {
                 location: FilmLocation::Host,
             },
             size: [0; 2],
+            detail_size: None,
             post: PostProcessor::default(),
             signals: None,
             irradiance_cache: IrradianceCache::new(&context),
@@ -178,6 +183,7 @@ impl Pipeline {
         self.signals = None;
         self.layout = layout;
         self.size = frame.size();
+        self.detail_size = None;
 
         let is_on_device = layout.location == FilmLocation::PreferDevice
             && self.scheduler.open_film(frame, layout.layer, layout.has_gbuffer, true)?;
@@ -300,7 +306,7 @@ impl Pipeline {
         }
         if passes.gbuffer {
             let mut gbuffer_job = aov_job(Layer::GBuffer);
-            gbuffer_job.resources.previous_instances = passes.previous_instances;
+            gbuffer_job.resources.previous_pose = passes.previous_pose;
             self.scheduler.announce_next(&radiance_job);
             self.render_to_film(&gbuffer_job)?;
         }

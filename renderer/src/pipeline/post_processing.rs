@@ -1,17 +1,20 @@
 //! The pipeline's post-processing. These methods return `None`, or do nothing, if the device film is lost.
 
+use super::external_denoiser::add_emission;
 use super::{Pipeline, PostImages};
 use crate::error::Error;
-use crate::post::{self, ImageFilter, Oidn, PostInputs, PostProcessor, PostSettings, Signals};
+use crate::post::{
+    self, Denoiser, ImageFilter, ImageHistory, PostInputs, PostProcessor, PostSettings, Signals, Surfaces,
+};
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 use tandem_kernels::frame::Frame;
 use tandem_kernels::post::{GBuffer, Image};
-use tandem_tiles::{PostDevice, Readback, ToneData, TracerError};
+use tandem_tiles::{PostDevice, Readback, StopToken, ToneData, TracerError};
 
 impl Pipeline {
-    fn with_post_device<T>(
+    pub(super) fn with_post_device<T>(
         &mut self,
         work: impl FnOnce(&mut PostProcessor, &mut dyn PostDevice) -> Result<T, TracerError>,
     ) -> Result<Option<T>, Error> {
@@ -22,7 +25,7 @@ impl Pipeline {
     }
 
     /// Panics unless passes for `inputs` may be queued now. Otherwise they could read outside their images.
-    fn check_inputs(&self, inputs: &PostInputs) {
+    pub(super) fn check_inputs(&self, inputs: &PostInputs) {
         let settings = inputs.settings;
         let fits_film = inputs.frame.size() == self.size
             && settings.radiance_layer() == self.layout.layer
@@ -65,51 +68,75 @@ impl Pipeline {
         Ok(*self.signals.insert(signals))
     }
 
-    /// Queues the passes that turn the latest moments into display pixels. An `external` denoiser replaces the built-in
-    /// one, and needs the film on the host.
-    pub fn enqueue_image(&mut self, inputs: &PostInputs, external: Option<&Oidn>) -> Result<Option<PostImages>, Error> {
+    /// Queues the passes that turn the latest moments into display pixels.
+    pub fn enqueue_image(&mut self, inputs: &PostInputs, denoiser: Denoiser) -> Result<Option<PostImages>, Error> {
         self.check_inputs(inputs);
-        let Some(mut signals) = self.signals else { return Ok(None) };
-        let mut gbuffer = Image::NONE;
-        if self.layout.has_gbuffer && inputs.reads_gbuffer() {
-            let resolved = self.with_post_device(|post, device| post.resolve_gbuffer(device, inputs))?;
-            let Some(resolved) = resolved else { return Ok(None) };
-            gbuffer = resolved;
-        }
+        let Some(noisy) = self.signals else { return Ok(None) };
+        let Some((gbuffer, surfaces)) = self.enqueue_surfaces(inputs)? else { return Ok(None) };
+        let mut signals = noisy;
         let mut filter = if inputs.has_denoiser_faded_out() { ImageFilter::Skip } else { ImageFilter::BuiltIn };
-        if let Some(denoiser) = external
-            && inputs.settings.denoise
-        {
-            signals.color = self.denoise_externally(denoiser, signals.color, gbuffer)?;
+        if inputs.settings.denoise && !matches!(denoiser, Denoiser::BuiltIn) {
+            let Some(denoised) = self.denoise_externally(denoiser, noisy.color, surfaces)? else { return Ok(None) };
+            signals.color = denoised;
             filter = ImageFilter::Skip;
         }
         self.with_post_device(|post, device| {
-            let color = post.reconstruct(device, inputs, signals, gbuffer, filter)?;
-            let color = post.bloom_and_tone_map(device, inputs, color, gbuffer)?;
-            Ok(PostImages { color, gbuffer, alpha: post.alpha() })
+            let mut color = post.reconstruct(device, inputs, signals, surfaces, filter)?;
+            let mut next_history = None;
+            if let Some(history) = inputs.history {
+                let (blended, images) = post.blend_with_history(device, inputs, history, noisy, color, surfaces)?;
+                color = blended;
+                next_history = Some(images);
+            }
+            let color = post.bloom_and_tone_map(device, inputs, color, surfaces.coverage)?;
+            Ok(PostImages { color, gbuffer, alpha: post.alpha(), history: next_history })
         })
     }
 
-    fn denoise_externally(&mut self, denoiser: &Oidn, color: Image, gbuffer: Image) -> Result<Image, Error> {
-        self.run_passes(Duration::MAX)?;
-        let size = [color.width, color.height];
-        let mut radiance = self.host.read_rgb(color, 0);
-        let mut albedo = self.read_albedo(gbuffer);
-        let mut normal = self.host.read_rgb(gbuffer, GBuffer::NORMAL);
-        denoiser
-            .denoise(size, [&mut radiance, &mut albedo, &mut normal], self.context.pool.current_num_threads())
-            .map_err(|reason| Error(format!("Open Image Denoise has failed: {reason}")))?;
-        let denoised = PostProcessor::allocate(&mut self.host, ("externally denoised", 0), size, 3)?;
-        self.host.write_rgb(denoised, &radiance);
-        Ok(denoised)
+    /// Returns the film's own G-buffer, and the surfaces as the denoiser should see them.
+    fn enqueue_surfaces(&mut self, inputs: &PostInputs) -> Result<Option<(Image, Surfaces)>, Error> {
+        if !self.layout.has_gbuffer || !inputs.reads_gbuffer() {
+            return Ok(Some((Image::NONE, Surfaces::NONE)));
+        }
+        let Some(own) = self.with_post_device(|post, device| post.resolve_surfaces(device, inputs))? else {
+            return Ok(None);
+        };
+        let mut surfaces = self.add_detail(inputs, own)?;
+        if let (Some(sharp), true) = (surfaces, inputs.settings.denoise && inputs.temporal.is_none()) {
+            surfaces = self.with_post_device(|post, device| post.blur_defocused(device, inputs, sharp))?;
+        }
+        Ok(surfaces.map(|surfaces| (own.gbuffer, surfaces)))
     }
 
-    /// The albedo AOV of a G-buffer on the host. Emission counts as albedo, as denoisers expect.
+    fn denoise_externally(
+        &mut self,
+        denoiser: Denoiser,
+        color: Image,
+        surfaces: Surfaces,
+    ) -> Result<Option<Image>, Error> {
+        match denoiser {
+            Denoiser::BuiltIn => Ok(Some(color)),
+            Denoiser::Finished(pixels) => self.import_denoised(pixels),
+            Denoiser::External(external) => {
+                let Some(mut inputs) = self.read_denoiser_inputs(color, surfaces)? else { return Ok(None) };
+                inputs.denoise(external, self.context.pool.current_num_threads(), &StopToken::default())?;
+                self.import_denoised(&inputs.color)
+            }
+        }
+    }
+
+    /// What `images`, whose passes must have run, leave for the next image of their sequence.
+    pub fn read_history(&mut self, frame: &Frame, images: &PostImages) -> Result<Option<ImageHistory>, Error> {
+        let Some(history) = images.history else { return Ok(None) };
+        assert!(frame.size() == self.size && !self.post.is_busy());
+        // SAFETY: `enqueue_image` has made the images on this device, for a frame of this size.
+        self.with_post_device(|_, device| unsafe { ImageHistory::download(device, frame, history) })
+    }
+
+    /// The albedo AOV of a G-buffer on the host.
     pub fn read_albedo(&self, gbuffer: Image) -> Vec<[f32; 3]> {
         let mut albedo = self.host.read_rgb(gbuffer, GBuffer::ALBEDO);
-        for (albedo, emission) in albedo.iter_mut().zip(self.host.read_rgb(gbuffer, GBuffer::EMISSION)) {
-            *albedo = [0, 1, 2].map(|channel| (albedo[channel] + emission[channel]).min(1.0));
-        }
+        add_emission(&mut albedo, &self.host.read_rgb(gbuffer, GBuffer::EMISSION));
         albedo
     }
 

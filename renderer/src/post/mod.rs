@@ -3,19 +3,26 @@
 
 mod denoise;
 mod display;
+mod external;
 mod oidn;
+mod sequence;
 mod settings;
+mod still;
+mod surfaces;
 
-pub use denoise::TemporalSettings;
+pub use denoise::{TemporalSettings, detail_filter};
 pub use display::tone_map_tiles;
+pub use external::{Denoiser, DenoiserInputs};
 pub use oidn::Oidn;
+pub use sequence::ImageHistory;
 pub use settings::PostSettings;
+pub use surfaces::{BandPosition, Surfaces};
 
 use denoise::FrameHistory;
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use tandem_kernels::frame::{Frame, Layer};
+use tandem_kernels::frame::Frame;
 use tandem_kernels::post::*;
 use tandem_tiles::{PostDevice, Readback, Slot, TracerError};
 
@@ -29,8 +36,6 @@ const PYRAMID_TOP_SIZE: u32 = 16;
 pub const BLOOM_SPREAD: f32 = 0.6;
 /// Bloom levels that a band of a large image computes from its own pixels.
 pub const BAND_BLOOM_LEVELS: usize = 4;
-/// When denoising, alpha gets one filter pass for each of these that exceeds the sample count.
-const ALPHA_FILTER_SAMPLES: [u32; 2] = [256, 32];
 const DISPLAY_SLOT: Slot = ("display", 0);
 /// Planes in each of the three transient buffers, which short-lived images at the traced resolution share. It is enough
 /// for the largest.
@@ -108,11 +113,6 @@ impl MomentBuffers {
         }
         ("moments", self.slots[index])
     }
-
-    /// Usable as scratch space until the next update.
-    fn spare_slot(&self) -> Slot {
-        ("moments", self.spare)
-    }
 }
 
 /// Mean radiance and, if it is split, its direct part. Both also have the planes of [`Moments`] when moments are
@@ -144,6 +144,9 @@ pub struct PostInputs<'a> {
     pub temporal: Option<TemporalSettings>,
     /// Fraction of the way that auto-exposure moves towards its target.
     pub adaptation_rate: f32,
+    pub band: Option<BandPosition>,
+    /// For a denoised image of a sequence.
+    pub history: Option<&'a ImageHistory>,
 }
 
 impl PostInputs<'_> {
@@ -242,6 +245,23 @@ impl PostProcessor {
         self.enqueue(device, ("transient", index), size, pass)
     }
 
+    /// Queues a pass that overwrites the moments' spare buffer, which is free until their next update.
+    fn enqueue_in_spare_moments(
+        &mut self,
+        device: &mut dyn PostDevice,
+        size: [u32; 2],
+        pass: impl Into<Pass>,
+    ) -> PostResult {
+        let pass = pass.into();
+        assert!(
+            pass.planes() <= Moments::PLANES,
+            "a queued pass may still read the buffer, so it must not be reallocated"
+        );
+        let slot = ("moments", self.moments.spare);
+        Self::allocate(device, slot, size, Moments::PLANES)?;
+        self.enqueue(device, slot, size, pass)
+    }
+
     /// Queues the passes that resolve the film and, if needed, add its new samples to the running moments.
     pub fn update_moments(&mut self, device: &mut dyn PostDevice, inputs: &PostInputs) -> PostResult<Signals> {
         let settings = inputs.settings;
@@ -281,12 +301,6 @@ impl PostProcessor {
         Ok(Signals { color, direct: if settings.denoise { allocate_moments(1)? } else { color } })
     }
 
-    pub fn resolve_gbuffer(&mut self, device: &mut dyn PostDevice, inputs: &PostInputs) -> PostResult {
-        // SAFETY: only `run_passes` reads the tiles, and its caller guarantees that they are still valid.
-        let tiles = unsafe { device.tiles(Layer::GBuffer, inputs.samples) }?;
-        self.enqueue(device, ("G-buffer", self.history_set(inputs)), inputs.frame.size(), GBuffer(tiles))
-    }
-
     /// Picks a set of buffers that the history is not in. Low-resolution frames avoid set 0, so that on a slow machine
     /// the full-size frames between them always find it free, and no other set grows to full size.
     fn history_set(&self, inputs: &PostInputs) -> usize {
@@ -302,14 +316,16 @@ impl PostProcessor {
         device: &mut dyn PostDevice,
         inputs: &PostInputs,
         signals @ Signals { mut color, direct }: Signals,
-        gbuffer: Image,
+        surfaces @ Surfaces { gbuffer, .. }: Surfaces,
         filter: ImageFilter,
     ) -> PostResult {
         let PostInputs { settings, frame, .. } = inputs;
         let size = inputs.frame.size();
         let mut filtered = None;
-        if settings.denoise && filter == ImageFilter::BuiltIn {
-            let denoised = self.denoise(device, inputs, signals, gbuffer)?;
+        if settings.denoise && filter == ImageFilter::BuiltIn && inputs.temporal.is_none() {
+            color = self.denoise_still(device, inputs, signals, surfaces)?;
+        } else if settings.denoise && filter == ImageFilter::BuiltIn {
+            let denoised = self.denoise(device, inputs, signals, surfaces)?;
             color = denoised.color;
             filtered = Some(denoised);
         } else if (settings.splatting || settings.outlier_rejection) && filter == ImageFilter::BuiltIn {
@@ -329,8 +345,7 @@ impl PostProcessor {
             )?;
         }
         if settings.splatting && frame.camera.lens_radius > 0.0 {
-            let coc_scale = frame.camera.lens_radius * 0.5 * frame.height as f32 / frame.camera.film_scale;
-            let inv_focus_distance = frame.camera.focus_distance.recip();
+            let (inv_focus_distance, coc_scale) = surfaces::lens_of(frame);
             color =
                 self.enqueue_transient(device, 0, size, Defocus { color, gbuffer, inv_focus_distance, coc_scale })?;
         }
@@ -340,14 +355,14 @@ impl PostProcessor {
         }
     }
 
-    /// Queues auto-exposure, bloom, alpha filtering and tone mapping. Returns the linear radiance, with bloom, that is
+    /// Queues auto-exposure, bloom, alpha and tone mapping. Returns the linear radiance, with bloom, that is
     /// tone mapped.
     pub fn bloom_and_tone_map(
         &mut self,
         device: &mut dyn PostDevice,
         inputs: &PostInputs,
         mut color: Image,
-        gbuffer: Image,
+        coverage: Image,
     ) -> PostResult {
         let settings = inputs.settings;
         let size_of = |image: Image| [image.width, image.height];
@@ -390,21 +405,7 @@ impl PostProcessor {
                 color = smallest;
             }
         }
-        self.alpha = if settings.is_transparent { Some(gbuffer.skip_planes(GBuffer::ALPHA)) } else { None };
-        let steps = if settings.denoise {
-            ALPHA_FILTER_SAMPLES.iter().filter(|&&limit| inputs.samples < limit).count()
-        } else {
-            0
-        };
-        for step in 0..steps {
-            let Some(alpha) = self.alpha else { break };
-            self.alpha = Some(self.enqueue(
-                device,
-                ("alpha", step),
-                size_of(gbuffer),
-                AlphaFilter { alpha, gbuffer, step: 1 << step },
-            )?);
-        }
+        self.alpha = if settings.is_transparent { Some(self.resolve_alpha(device, inputs, coverage)?) } else { None };
         let alpha = self.alpha.unwrap_or(Image::NONE);
         // SAFETY: only `run_passes` reads the tables, and its caller guarantees that they are still valid.
         let tone_mapper = unsafe { device.tone(&settings.tone) }?;

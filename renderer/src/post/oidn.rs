@@ -6,6 +6,7 @@ use std::ffi::{CStr, OsString, c_char, c_int, c_void};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::{env, fs, ptr};
+use tandem_tiles::StopToken;
 
 const ENV_VAR: &str = "TANDEM_OIDN";
 const LIBRARY_NAME: &str = cfg_select! {
@@ -32,6 +33,14 @@ enum Kind {
 }
 
 type Handle = *mut c_void;
+type ProgressMonitor = unsafe extern "C" fn(*const StopToken, f64) -> bool;
+
+/// # Safety
+/// `stop` must be valid.
+unsafe extern "C" fn should_continue(stop: *const StopToken, _fraction: f64) -> bool {
+    // SAFETY: guaranteed by the caller.
+    !unsafe { &*stop }.is_requested()
+}
 
 macro_rules! api {
     ($($name:ident = $symbol:literal($($argument:ty),*) $(-> $result:ty)?;)+) => {
@@ -66,6 +75,7 @@ api! {
     set_shared_image = "oidnSetSharedFilterImage"(Handle, *const c_char, *mut c_void, c_int, usize, usize, usize, usize, usize);
     set_filter_int = "oidnSetFilterInt"(Handle, *const c_char, c_int);
     set_filter_bool = "oidnSetFilterBool"(Handle, *const c_char, bool);
+    set_monitor = "oidnSetFilterProgressMonitorFunction"(Handle, Option<ProgressMonitor>, *const StopToken);
     commit_filter = "oidnCommitFilter"(Handle);
     execute = "oidnExecuteFilter"(Handle);
     release_filter = "oidnReleaseFilter"(Handle);
@@ -106,6 +116,10 @@ fn bundled_paths() -> Vec<PathBuf> {
 }
 
 impl Oidn {
+    /// What to tell a user for whom [`Self::find`] finds nothing.
+    pub const ADVICE: &str = "Open Image Denoise is not installed; using the built-in denoiser. For cleaner results, use \
+        tandem's .deb or tarball, which include it, or set TANDEM_OIDN to its library";
+
     /// Loads the library: the file that `TANDEM_OIDN` names, or else the program's own copy, the system's or conda's.
     /// `None` if it is not installed, which is an error only if `TANDEM_OIDN` names a file.
     pub fn find() -> Result<Option<Self>, String> {
@@ -132,29 +146,43 @@ impl Oidn {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).gpu = Some(ordinal);
     }
 
-    /// `images` are the colour, albedo and normal, all of the given size. The colour is denoised in place.
-    pub fn denoise(&self, size: [u32; 2], mut images: [&mut [[f32; 3]]; 3], threads: usize) -> Result<(), String> {
-        self.run(Kind::Picture, size, &mut images, threads)
+    /// `images` are the colour, albedo and normal, all of the given size. The colour is denoised in place. It
+    /// is an error if `stop` interrupts it.
+    pub fn denoise(
+        &self,
+        size: [u32; 2],
+        mut images: [&mut [[f32; 3]]; 3],
+        threads: usize,
+        stop: &StopToken,
+    ) -> Result<(), String> {
+        self.run(Kind::Picture, size, &mut images, threads, stop)
     }
 
     /// Denoises an image of irradiance in place.
     pub fn denoise_lightmap(&self, size: [u32; 2], texels: &mut [[f32; 3]], threads: usize) -> Result<(), String> {
-        self.run(Kind::Lightmap, size, &mut [texels], threads)
+        self.run(Kind::Lightmap, size, &mut [texels], threads, &StopToken::default())
     }
 
-    fn run(&self, kind: Kind, size: [u32; 2], images: &mut [&mut [[f32; 3]]], threads: usize) -> Result<(), String> {
+    fn run(
+        &self,
+        kind: Kind,
+        size: [u32; 2],
+        images: &mut [&mut [[f32; 3]]],
+        threads: usize,
+        stop: &StopToken,
+    ) -> Result<(), String> {
         let size = size.map(|side| side as usize);
         assert!(images.iter().all(|image| image.len() == size[0] * size[1]));
         let mut state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         loop {
             let kept = state.filter.take().filter(|filter| filter.kind == kind);
             let filter = kept.map_or_else(|| Filter::open(state.library, kind, state.gpu, threads), Ok);
-            match filter.and_then(|mut filter| filter.run(size, images).map(|()| filter)) {
+            match filter.and_then(|mut filter| filter.run(size, images, stop).map(|()| filter)) {
                 Ok(filter) => {
                     state.filter = Some(filter);
                     return Ok(());
                 }
-                Err(_) if state.gpu.is_some() => state.gpu = None,
+                Err(_) if state.gpu.is_some() && !stop.is_requested() => state.gpu = None,
                 Err(reason) => return Err(reason),
             }
         }
@@ -205,7 +233,12 @@ impl Filter {
     }
 
     /// If it fails on a GPU, the images are unchanged.
-    fn run(&mut self, [width, height]: [usize; 2], images: &mut [&mut [[f32; 3]]]) -> Result<(), String> {
+    fn run(
+        &mut self,
+        [width, height]: [usize; 2],
+        images: &mut [&mut [[f32; 3]]],
+        stop: &StopToken,
+    ) -> Result<(), String> {
         let bytes = size_of_val(images[0]);
         let buffer = if self.is_on_gpu { Some(self.buffer_of(images.len() * bytes)?) } else { None };
         let Self { api, filter, .. } = &*self;
@@ -229,7 +262,9 @@ impl Filter {
                 }
             }
             (api.commit_filter)(*filter);
+            (api.set_monitor)(*filter, Some(should_continue), stop);
             (api.execute)(*filter);
+            (api.set_monitor)(*filter, None, ptr::null());
             self.check()?;
             if let Some(buffer) = buffer {
                 (api.read_buffer)(buffer, 0, bytes, pixels[0]);

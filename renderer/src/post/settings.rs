@@ -11,11 +11,31 @@ pub struct PostSettings {
     pub outlier_rejection: bool,
     pub splatting: bool,
     pub is_transparent: bool,
+    pub catcher: CatcherSettings,
     /// Adaptive sampling, for offline renders: a tile is finished once its noise is this low.
     pub noise_threshold: Option<f32>,
     pub bloom: f32,
     pub auto_exposure: bool,
     pub tone: ToneData,
+}
+
+/// How shadow catchers show their shadows.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct CatcherSettings {
+    pub strength: f32,
+    pub fade: f32,
+}
+
+impl CatcherSettings {
+    fn new(settings: &Settings) -> Self {
+        Self { strength: settings.shadow_strength(), fade: settings.shadow_fade() }
+    }
+}
+
+impl Default for CatcherSettings {
+    fn default() -> Self {
+        Self::new(&Settings::default())
+    }
 }
 
 impl PostSettings {
@@ -25,6 +45,7 @@ impl PostSettings {
             outlier_rejection: settings.outlier_rejection(),
             splatting: settings.splatting(),
             is_transparent: settings.transparent(),
+            catcher: CatcherSettings::new(settings),
             noise_threshold: settings.noise,
             bloom: settings.bloom(),
             auto_exposure: settings.auto_exposure(),

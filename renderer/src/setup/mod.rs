@@ -2,8 +2,10 @@
 
 mod change;
 mod medium;
+mod pose;
 
 pub use change::{ChangeTracker, MAX_LIGHT_LAG, SceneChange};
+pub use pose::MotionTracker;
 
 use crate::post::PostSettings;
 use std::sync::Arc;

@@ -125,7 +125,7 @@ fn a_static_view_is_refined_in_time_slices_over_its_preview() {
 
 #[test]
 fn a_session_returns_frames_in_order_and_bounds_its_queue() {
-    let mut session = InteractiveSession::new(devices([failing_after(9999)])).unwrap();
+    let mut session = InteractiveSession::new(devices([failing_after(9999)]), None).unwrap();
     let with_width = |width| FrameRequest { frame: Frame { width, ..request(None).frame }, ..request(None) };
     let receive = |session: &mut InteractiveSession| session.receive(Duration::MAX).map(|image| image.unwrap().size[0]);
     session.submit(with_width(1));
@@ -146,7 +146,7 @@ fn only_a_request_for_another_view_interrupts_a_frame() {
         let (sender, stops) = mpsc::channel();
         let (release, released) = mpsc::channel();
         let tracer = FakeTracer { gate: Some((sender, released)), ..failing_after(9999) };
-        let mut session = InteractiveSession::new(devices([tracer])).unwrap();
+        let mut session = InteractiveSession::new(devices([tracer]), None).unwrap();
         let first = display_request(None);
         let first = FrameRequest { pacing: FramePacing { is_interruptible: true, ..first.pacing }, ..first };
         session.submit(first.clone());
@@ -203,7 +203,7 @@ fn a_lost_film_resumes_from_its_last_backup() {
 #[test]
 fn a_session_renders_a_frame_again_if_its_readback_fails() {
     for calls in 0..30 {
-        let mut session = InteractiveSession::new(devices([with_film(calls), failing_after(9999)])).unwrap();
+        let mut session = InteractiveSession::new(devices([with_film(calls), failing_after(9999)]), None).unwrap();
         let mut last = 0;
         for number in 1..=9 {
             session.submit(FrameRequest { number, is_cut: true, ..display_request(None) });

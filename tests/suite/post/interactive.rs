@@ -86,6 +86,22 @@ fn temporal_accumulation_survives_camera_and_object_motion() {
 }
 
 #[test]
+fn a_deformation_has_the_motion_vectors_of_the_same_rigid_motion() {
+    let scene = r#"Scene(camera: (position: (0, 3, 0), look_at: (0, 0, 0)), sky: Uniform(color: (1, 1, 1)),
+        nodes: [(name: "sheet", shape: Quad(size: (1.5, 1.5)), MOTION)])"#;
+    // Over this time and width, the wave moves the whole sheet by 3 units a second.
+    let wave = "deform: [Wave(amplitude: (477.465, 0, 0), direction: (0, -1, 0), wavelength: 1000, period: 1000)]";
+    let keys = "animation: (keys: [(time: 0, position: (0, 0, 0)), (time: 1, position: (-3, 0, 0))])";
+    let [deformed, moved] = [wave, keys].map(|motion| {
+        Viewport::new(&scene.replace("MOTION", motion), Device::Cpu).play(8, &denoised(), |viewport| {
+            viewport.ticks += 1;
+            viewport.scene.set_time(f64::from(viewport.ticks) / 30.0).unwrap();
+        })
+    });
+    assert!(squared_error(&deformed, &moved) < 1e-7, "{}", squared_error(&deformed, &moved));
+}
+
+#[test]
 fn a_light_that_is_switched_off_is_gone_within_eight_frames() {
     let scene = CORNER.replace("nodes:", "sky: Uniform(color: (0.1, 0.1, 0.1)), nodes:");
     // Either hide the light, or move it behind a wall so that the scene's total light power does not change.

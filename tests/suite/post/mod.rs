@@ -1,6 +1,7 @@
 //! Post-processing, denoising and the fast render modes.
 
 mod cli;
+mod denoising;
 mod interactive;
 
 /// The mean squared error of the red channel.

@@ -1,7 +1,7 @@
 //! Validates a job's frame and resources.
 
 use super::{Checked, Invalid, ensure, is_valid_index, is_valid_threaded_bvh};
-use crate::{GuidingData, IrradianceCacheData, Job, PhotonData, Snapshot, TexelData};
+use crate::{GuidingData, IrradianceCacheData, Job, PhotonData, PreviousPoseData, Snapshot, TexelData};
 use tandem_kernels::NONE;
 use tandem_kernels::frame::{Frame, Mode};
 use tandem_kernels::guiding::{KdNode, LEAF_FLAG, WORDS_PER_CELL};
@@ -56,6 +56,7 @@ impl Job {
         )?;
         let has_texels = !frame.has(Frame::TEXELS) || are_valid_texels(&resources.texels, snapshot);
         ensure(has_texels, "the lightmap texels are malformed")?;
+        ensure(is_valid_pose(&resources.previous_pose, snapshot), "the previous pose is malformed")?;
         restir(self)
     }
 }
@@ -103,4 +104,9 @@ fn are_valid_texels(TexelData { pieces, piece_starts }: &TexelData, snapshot: &S
     let is_valid_range =
         |&[first, end]: &[u32; 2]| first < end && end - first <= MAX_PIECES && end as usize <= pieces.len();
     piece_starts.len() > 1 && piece_starts.array_windows().all(is_valid_range) && pieces.iter().all(has_valid_shape)
+}
+
+fn is_valid_pose(PreviousPoseData { positions, mesh_starts, .. }: &PreviousPoseData, snapshot: &Snapshot) -> bool {
+    let mut meshes = mesh_starts.iter().zip(&snapshot.meshes);
+    meshes.all(|(&start, mesh)| start == NONE || start as usize + mesh.vertices.len() <= positions.len())
 }
