@@ -8,12 +8,11 @@ mod commands;
 mod console;
 mod exit;
 mod flags;
-mod frame_names;
 mod signals;
 mod startup;
 mod stats;
+mod variations;
 
-use clap::Parser;
 use flags::Flags;
 
 fn main() {
@@ -23,7 +22,7 @@ fn main() {
 /// Returns the exit status.
 fn run() -> u8 {
     console::attach();
-    let flags = Flags::parse();
+    let flags = Flags::from_command_line();
     let Err(error) = commands::run(&flags) else { return 0 };
     if let Some(interrupted) = error.downcast_ref::<signals::Interrupted>() {
         console::eprint(&interrupted.to_string());

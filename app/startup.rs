@@ -2,13 +2,13 @@
 
 use crate::console;
 use crate::flags::{Machine, PictureFile, Setup, Shot};
-use crate::frame_names::claim_frames;
 use anyhow::{Result, anyhow, ensure};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use tandem::{Loader, Options, Scene};
 use tandem_api::internal;
 use tandem_formats::picture::Format;
-use tandem_output::Guard;
+use tandem_output::{Guard, claim_frames};
 
 const BUILT_IN_SCENE: &str = include_str!("../scenes/dusk.ron");
 
@@ -19,7 +19,9 @@ pub fn load_scene(file: Option<&Path>, loader: &Loader) -> Result<Scene> {
         None => {
             let mut scene = loader.parse(BUILT_IN_SCENE, "built-in scene")?;
             // Stored checkpoints and parts know the built-in scene as the one with no files and no identity.
-            scene.set_identity("");
+            if internal::overrides(loader).is_empty() {
+                scene.set_identity("");
+            }
             scene
         }
     };
@@ -30,8 +32,8 @@ pub fn load_scene(file: Option<&Path>, loader: &Loader) -> Result<Scene> {
 }
 
 /// Loads the scene that the flags name, and selects its camera.
-pub fn load_setup(setup: &Setup) -> Result<Scene> {
-    let mut scene = load_scene(setup.scene.as_deref(), &setup.loader())?;
+pub fn load_setup(setup: &Setup, loader: &Loader) -> Result<Scene> {
+    let mut scene = load_scene(setup.scene.as_deref(), loader)?;
     if let Some(name) = &setup.camera {
         scene.use_camera(name)?;
     }
@@ -59,17 +61,17 @@ pub fn check_bits(file: &PictureFile, shot: &Shot) -> Result<()> {
     file.format.bits(shot.bits).map(drop).map_err(|reason| anyhow!("{}: {reason}", file.path.display()))
 }
 
-/// Reserves the picture, or with `--frames` every numbered picture, for `flag`.
+/// Reserves the picture, or with `frames` every numbered picture, for `flag`.
 pub fn claim_pictures(
     guard: &mut Guard,
-    file: &PictureFile,
-    shot: &Shot,
+    file: &Path,
+    frames: Option<Range<u32>>,
     other_outputs: &[&Path],
     flag: &'static str,
 ) -> Result<()> {
-    match shot.frames.clone() {
-        Some(frames) => claim_frames(guard, &file.path, frames, other_outputs, flag)?,
-        None => drop(guard.claim(&file.path, flag)?),
+    match frames {
+        Some(frames) => claim_frames(guard, file, frames, other_outputs, flag)?,
+        None => drop(guard.claim(file, flag)?),
     }
     Ok(())
 }

@@ -44,6 +44,7 @@ pub fn timings_to_json(timings: &TimingsSummary) -> Value {
 }
 
 /// The output of `--stats`. It overwrites only earlier statistics or an empty file.
+#[derive(Default)]
 pub struct StatsFile(Option<Output>);
 
 impl StatsFile {

@@ -7,17 +7,14 @@ import struct
 import subprocess
 import time
 
+from panels import PanelCase
 from pictures import BINARY
 from test_large import full_disk
-from test_window import WindowCase, change, wait_for
+from test_window import change, wait_for
 
 SIZE = 640, 480
-# In the picture: the middle, clear of the arrows. In the panel: the code of the selection's colour.
-ON_IT = 155, 299
-COLOUR_FIELD = 525, 235
-POSITION_FIELD = 475, 455
-LENS_SECTION = 430, 223
-FOCAL_LENGTH_FIELD = 594, 286
+# In the picture: near the middle, and clear of the gizmo.
+ON_IT = 145, 285
 SQUARE = "mtllib a.mtl\nv -1 -1 0\nv 1 -1 0\nv 1 1 0\nv -1 1 0\nusemtl paint\nf 1 2 3 4\n"
 SCENE = """// My scene.\r
 Scene(\r
@@ -28,7 +25,7 @@ Scene(\r
 """
 
 
-class Editor(WindowCase):
+class Editor(PanelCase):
     def setUp(self):
         super().setUp()
         (self.folder / "a.obj").write_text(SQUARE)
@@ -37,10 +34,7 @@ class Editor(WindowCase):
         self.scene.write_bytes(SCENE.encode())
 
     def edit(self, file, *flags, **options):
-        self.open(file, "--device", "cpu", "--bounces", "1", *flags, size=SIZE, panels=True, **options)
-
-    def click(self, place):
-        self.xdotool(f"mousemove {place[0]} {place[1]} sleep 0.2 mousedown 1 mouseup 1 sleep 0.3")
+        self.open_with_panels(file, "--device", "cpu", "--bounces", "1", *flags, size=SIZE, **options)
 
     def colour(self, place=ON_IT):
         blue, green, red = self.screen()[3 * (place[1] * SIZE[0] + place[0]) :][:3]
@@ -52,10 +46,9 @@ class Editor(WindowCase):
         wait_for(lambda: self.colour(place) == colour)
 
     def recolour(self, code):
-        self.click(ON_IT)
-        self.click(COLOUR_FIELD)
-        self.xdotool(f"key ctrl+a type {code}")
-        self.xdotool("sleep 0.2 key Return sleep 0.2")
+        self.click_at(ON_IT)
+        self.click("Material")
+        self.fill(code, group="color", role="TextInput")
 
     def log(self):
         return (self.folder / "log").read_text()
@@ -82,7 +75,7 @@ class Editor(WindowCase):
     def test_a_broken_save_shows_its_error_over_the_last_picture_until_it_is_repaired(self):
         self.edit("scene.ron")
         self.xdotool("key ctrl+1 keydown w sleep 0.25 keyup w")
-        corner = 15, SIZE[1] - 12
+        corner = 15, SIZE[1] - 38
         self.scene.write_text(SCENE.replace("sky: Uni", "sky: Multi"))
         wait_for(lambda: "error: scene.ron:4: " in self.log())
         self.becomes("red", corner)
@@ -105,9 +98,8 @@ class Editor(WindowCase):
 
     def test_a_drag_is_one_step_and_closing_loses_no_edit(self):
         self.edit("scene.ron")
-        self.click(ON_IT)
-        self.xdotool("mousemove 175 181 sleep 0.2 mousedown 1 sleep 0.2 mousemove 175 141 sleep 0.2")
-        self.xdotool("mousemove 175 111 sleep 0.2 mouseup 1")
+        self.click_at(ON_IT)
+        self.drag("move y", (0, -66))
         self.becomes("grey")
         self.xdotool("sleep 0.2 key ctrl+z")
         wait_for(lambda: "*" not in self.title())
@@ -127,8 +119,8 @@ class Editor(WindowCase):
     def test_what_is_being_typed_is_saved_and_a_field_that_is_only_visited_keeps_its_digits(self):
         self.scene.write_text(SCENE.replace('"a.obj")', '"a.obj"), position: (0.0123456, 0, 0)'))
         self.edit("scene.ron")
-        self.click(ON_IT)
-        self.click(POSITION_FIELD)
+        self.click_at(ON_IT)
+        self.click(group="position", role="SpinButton")
         self.xdotool("key Tab sleep 0.2 key Tab sleep 0.2 key ctrl+a type 2,5")
         self.xdotool("sleep 0.2 key ctrl+s")
         wait_for(lambda: "position: (0.0123456, 0, 2.5)" in self.scene.read_text())
@@ -138,7 +130,7 @@ class Editor(WindowCase):
         self.scene.write_bytes(SCENE.replace("sky:", near % "").encode())
         self.edit("scene.ron")
         self.xdotool("key 1 sleep 0.5 keydown ctrl")
-        self.click(ON_IT)
+        self.click_at(ON_IT)
         self.xdotool("keydown s sleep 0.2 keyup ctrl sleep 0.3 keyup s")
         wait_for(lambda: "focus_distance" in self.scene.read_text())
         saved = re.sub(r"4\.9999\d*|5\.0000\d*", "5", self.scene.read_bytes().decode())
@@ -151,23 +143,56 @@ class Editor(WindowCase):
     def test_a_focal_length_replaces_the_field_of_view(self):
         self.scene.write_text(SCENE.replace("look_at:", "fov: 30, look_at:"))
         self.edit("scene.ron")
-        self.click(LENS_SECTION)
-        self.click(FOCAL_LENGTH_FIELD)
+        self.click("Camera")
+        self.click(group="focal_length", role="SpinButton")
         self.xdotool("key ctrl+a type 85")
         self.xdotool("sleep 0.2 key ctrl+s")
         wait_for(lambda: "(position: (0, 0, 9), look_at: (0, 0, 0), focal_length: 85)" in self.scene.read_text())
 
-    def test_what_keys_set_is_not_edited(self):
-        keys = "animation: (keys: [(time: 0, %s)]))"
-        keyed = SCENE.replace("0)), // H", f"0), {keys % 'focus_distance: 3'}, // H")
-        self.scene.write_text(keyed.replace('"a.obj"))', f'"a.obj"), {keys % "position: (0, 0, 0)"}'))
+    def test_the_timeline_is_scrubbed_and_a_keyed_value_gets_a_key_there(self):
         self.edit("scene.ron")
-        self.click(ON_IT)
-        self.xdotool("mousemove 175 181 sleep 0.2 mousedown 1 sleep 0.2 mousemove 175 176 sleep 0.2")
-        self.xdotool("mousemove 175 171 sleep 0.2 mouseup 1 key r sleep 0.5 keydown ctrl")
-        self.click(ON_IT)
-        wait_for(lambda: "the camera's keys set its `focus_distance`" in self.log())
-        self.assertNotIn("*", self.title())
+        self.click_at(ON_IT)
+        self.key("k")
+        self.click("timeline")
+        self.drag("move y", (0, -66))
+        self.becomes("grey")
+        self.click("Rewind")
+        self.becomes("red")
+        self.key("ctrl+s")
+        self.assertRegex(
+            self.scene.read_text(), r"\(time: 0, position: \(0, 0, 0\).*\n.*\(time: 2, position: \(0, [01]\."
+        )
+
+    def test_the_outliner_searches_hides_folds_and_follows_the_selection(self):
+        balls = "".join(f'(name: "ball {n}", shape: Sphere(), position: (0, 0, 99)), ' for n in range(40))
+        self.scene.write_text(SCENE.replace("nodes: [", f'nodes: [(name: "balls", children: [{balls}]), '))
+        self.edit("scene.ron")
+        self.assertFalse(self.controls("a.obj"))
+        self.click_at(ON_IT)
+        self.click("show a.obj")
+        self.becomes("grey")
+        self.fill("ll 39", "Search")
+        self.assertEqual([len(self.controls(name)) for name in ["ball 39", "ball 38", "a.obj"]], [1, 0, 0])
+        self.fill(" ", "Search")
+        self.xdotool(f"mousemove {SIZE[0] - 100} 80 click --repeat 40 --delay 20 4")
+        self.click("fold balls")
+        self.assertEqual([len(self.controls(name)) for name in ["ball 0", "a.obj"]], [0, 1])
+        self.drag("a.obj", (0, -21))
+        self.key("ctrl+s")
+        self.assertRegex(self.scene.read_text(), r'\(0, 0, 99\)\), \(shape: Mesh\(file: "a.obj"\), visible: false\)')
+
+    def test_movement_keys_go_by_their_place(self):
+        subprocess.run(["setxkbmap", "fr"], env=self.env, check=True)
+        self.edit("scene.ron")
+        # AZERTY has Z where QWERTY has W, and the other way round.
+        for key, distance in [("w", r"9\)"), ("z", r"8\.")]:
+            self.hold(key)
+            self.key("p")
+            self.assertRegex(self.log().split("camera: ")[-1], rf"^\(position: \(0, 0, {distance}")
+        self.xdotool("key ctrl+ampersand")
+        wait_for(lambda: "*" in self.title())
+        self.key("ctrl+z")
+        wait_for(lambda: "*" not in self.title())
 
     def test_scattered_copies_are_recoloured_apart_from_their_ground(self):
         balls = '"a.obj"), scatter: [(shape: Sphere(radius: 0.3), count: 200, material: "ball")]'
@@ -238,7 +263,7 @@ class Editor(WindowCase):
 
     def test_a_scene_that_fails_to_open_leaves_the_open_one_with_its_edits(self):
         dialog = self.folder / "zenity"
-        dialog.write_text(f"#!/bin/sh\nsleep 0.3\ncat {self.folder}/answer\n")
+        dialog.write_text(f"#!/bin/sh\nsleep 0.5\ncat {self.folder}/answer\n")
         dialog.chmod(0o755)
         self.env |= {"PATH": f"{self.folder}:{self.env['PATH']}", "DBUS_SESSION_BUS_ADDRESS": "unix:path=none"}
         (self.folder / "broken.ron").write_text("Scene(nods: [])")

@@ -86,7 +86,7 @@ need_bpy() {
 }
 
 need_x11() {
-    need_packages xvfb xdotool libx11-6 libxcursor1
+    need_packages xvfb xdotool x11-xkb-utils libx11-6 libxcursor1
 }
 
 need_packages() {

@@ -6,8 +6,11 @@ pub use crate::still::UnfinishedPicture;
 use crate::error::{Error, Result};
 use crate::fingerprint::SceneSource;
 use crate::{Device, Frame, Layer, Loader, Options, Picture, Scene, Sequence, Still};
-use tandem_formats::LoadOptions;
+use std::sync::Arc;
+use tandem_formats::edits::Overrides;
 use tandem_formats::picture::{self, Channels, DisplayFormat};
+use tandem_formats::video::VideoWriter;
+use tandem_formats::{AssetCache, LoadOptions};
 use tandem_output::Output;
 use tandem_renderer::{DeviceChoice, Devices, DisplayImage, Notify, resize_nearest};
 use tandem_world::World;
@@ -80,6 +83,23 @@ pub fn with_memory_in_use(mut loader: Loader, bytes: u64) -> Loader {
     loader
 }
 
+/// Replaces a loader's edits of the scene.
+pub fn with_overrides(mut loader: Loader, overrides: Overrides) -> Loader {
+    loader.overrides = overrides;
+    loader
+}
+
+/// A loader's edits of the scene.
+pub fn overrides(loader: &Loader) -> &Overrides {
+    &loader.overrides
+}
+
+/// Makes a loader keep its files in a retaining cache, from one load to the next.
+pub fn with_cache(mut loader: Loader, cache: Arc<AssetCache>) -> Loader {
+    loader.shared_cache = Some(cache);
+    loader
+}
+
 /// Keeps the faces that version 1 of a bake's checkpoint has.
 pub fn for_bake(mut loader: Loader) -> Loader {
     loader.is_for_bake = true;
@@ -129,6 +149,11 @@ pub fn trace_next(sequence: &mut Sequence) -> Option<Result<UnfinishedPicture>> 
 /// Like [`Picture::save`], to a file that the caller's own guard has allowed.
 pub fn write_picture(picture: &Picture, output: &Output) -> Result<()> {
     picture.write(output)
+}
+
+/// For a caller that adds the sequence's frames to the video itself.
+pub fn start_video(sequence: &Sequence, output: Output) -> Result<VideoWriter> {
+    sequence.start_video(output)
 }
 
 /// Writes an interactive frame as a PNG, stretched to `size`.

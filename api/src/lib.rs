@@ -74,6 +74,8 @@ pub use stats::Stats;
 #[cfg(feature = "formats")]
 pub use still::merge_parts;
 pub use still::{Layer, Picture, Sequence, Still};
+#[cfg(feature = "formats")]
+pub use tandem_formats::edits::Studio;
 pub use tandem_renderer::DeviceStats;
 pub use tandem_world::RayVisibility;
 pub use tandem_world::description::Wrap;

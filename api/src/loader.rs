@@ -5,7 +5,9 @@ use crate::error::{Error, Result};
 use crate::fingerprint::SceneSource;
 use crate::scene::Scene;
 use std::path::Path;
-use tandem_formats::{LoadOptions, resolve_scene_path};
+use std::sync::Arc;
+use tandem_formats::edits::{Assignment, Overrides, Studio, TURNTABLE_SECONDS, load_with_overrides};
+use tandem_formats::{AssetCache, LoadOptions, resolve_scene_path};
 use tandem_world::settings;
 
 /// Options for loading a scene. [`Scene::load`] and [`Scene::parse`] use the defaults.
@@ -26,6 +28,9 @@ pub struct Loader {
     is_strict: bool,
     pub(crate) memory_in_use: u64,
     pub(crate) is_for_bake: bool,
+    pub(crate) overrides: Overrides,
+    /// Keeps the files of one load for the next.
+    pub(crate) shared_cache: Option<Arc<AssetCache>>,
 }
 
 impl Loader {
@@ -61,10 +66,40 @@ impl Loader {
         Self { is_strict, ..self }
     }
 
+    /// Sets any field of the scene, as `tandem --set` does. A model counts as the scene that `tandem import` writes for it.
+    ///
+    /// ```
+    /// # use tandem::*;
+    /// # std::env::set_current_dir("..").unwrap();
+    /// let scene = Loader::new().set("render.size", "(640, 480)").load("scenes/dusk.ron")?;
+    /// assert_eq!(scene.image_size(), [640, 480]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn set(mut self, path: &str, value: &str) -> Self {
+        self.overrides.assignments.push(Assignment::new(path, value));
+        self
+    }
+
+    /// Puts the scene in a studio, which takes the place of its sky and its suns.
+    pub fn studio(mut self, studio: Studio) -> Self {
+        self.overrides.studio = Some(studio);
+        self
+    }
+
+    /// Makes everything but the ground turn once in this many seconds. The camera moves back if the subject would leave a
+    /// picture of the scene's [`image_size`](Scene::image_size).
+    pub fn turntable(mut self, seconds: f64) -> Self {
+        self.overrides.turntable = Some(seconds);
+        self
+    }
+
     /// Like [`Scene::load`], with these options.
     pub fn load(&self, path: impl AsRef<Path>) -> Result<Scene> {
         let path = resolve_scene_path(path.as_ref().into());
         let options = self.checked_options()?;
+        if !self.overrides.is_empty() {
+            return self.load_with_overrides(&path, None, &options);
+        }
         let mut scene = Scene::new();
         scene.world = scene.load_with(|_, warnings| tandem_formats::load(&path, &options, warnings))?;
         scene.source = Some(SceneSource { path: Some(path), ..source_files(&options) });
@@ -75,13 +110,29 @@ impl Loader {
     pub fn parse(&self, text: &str, path: impl AsRef<Path>) -> Result<Scene> {
         let text = text.trim_start_matches('\u{feff}');
         let options = self.checked_options()?;
+        if !self.overrides.is_empty() {
+            return self.load_with_overrides(path.as_ref(), Some(text), &options);
+        }
         let mut scene = Scene::new();
         scene.world = scene.load_with(|_, warnings| tandem_formats::parse(path.as_ref(), text, &options, warnings))?;
         scene.source = Some(SceneSource { identity: text.into(), ..source_files(&options) });
         Ok(scene)
     }
 
+    fn load_with_overrides(&self, path: &Path, text: Option<&str>, options: &LoadOptions) -> Result<Scene> {
+        let mut scene = Scene::new();
+        let (world, edited_text) =
+            scene.load_with(|_, warnings| load_with_overrides(path, text, &self.overrides, options, warnings))?;
+        scene.world = world;
+        scene.source = Some(SceneSource { identity: edited_text, ..source_files(options) });
+        Ok(scene)
+    }
+
     fn checked_options(&self) -> Result<LoadOptions> {
+        if self.overrides.turntable.is_some_and(|seconds| !TURNTABLE_SECONDS.contains(&seconds)) {
+            let (min, max) = TURNTABLE_SECONDS.into_inner();
+            return Err(Error::invalid(format!("a turntable takes from {min} to {max} seconds")));
+        }
         if let Some(mebibytes) = self.texture_memory {
             check::count("the texture memory", mebibytes, settings::TEXTURE_MEMORY)?;
         }
@@ -89,6 +140,8 @@ impl Loader {
     }
 
     pub(crate) fn options(&self) -> LoadOptions {
+        let new_cache =
+            || Arc::new(if self.overrides.is_empty() { AssetCache::default() } else { AssetCache::retaining() });
         LoadOptions {
             normal_maps: self.normal_maps,
             variant: self.variant.clone(),
@@ -97,7 +150,7 @@ impl Loader {
             memory_in_use: self.memory_in_use,
             is_for_bake: self.is_for_bake,
             is_strict: self.is_strict,
-            ..LoadOptions::default()
+            cache: self.shared_cache.clone().unwrap_or_else(new_cache),
         }
     }
 }

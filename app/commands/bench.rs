@@ -1,7 +1,6 @@
 //! `tandem bench`: renders the same frames on every machine, pipelined as in a game, and reports their times.
 
 use crate::flags::Bench;
-use crate::frame_names::{claim_frames, frame_path};
 use crate::{allocator, console, startup, stats};
 use anyhow::{Context, Result, anyhow, ensure};
 use nalgebra::{Rotation3, Unit};
@@ -13,6 +12,7 @@ use tandem::Monitor;
 use tandem_api::internal;
 use tandem_kernels::frame::Frame;
 use tandem_output::Guard;
+use tandem_output::{claim_frames, frame_path};
 use tandem_renderer::device_stats::{self, describe_throughput};
 use tandem_renderer::{
     AovSet, Committer, DeviceStats, FramePacing, FrameRequest, FrameTimes, InteractiveSession, PostSettings, Timings,
@@ -147,7 +147,7 @@ pub fn run(flags: &Bench) -> Result<()> {
     let setup = &flags.setup;
     let started = Instant::now();
     let settings = setup.settings()?;
-    let mut scene = startup::load_setup(setup)?;
+    let mut scene = startup::load_setup(setup, &setup.loader_with_edits())?;
     let load_time = started.elapsed();
     let mut guard = startup::guard(&scene, setup.input_files());
     if let Some(pattern) = &flags.save {

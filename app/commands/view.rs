@@ -26,6 +26,7 @@ fn options(flags: &Flags) -> Result<viewer::Options> {
     let setup = &flags.setup;
     Ok(viewer::Options {
         scene: setup.scene.clone(),
+        overrides: setup.overrides(),
         start_time: flags.shot.at,
         target_fps: flags.target_fps,
         frame_samples: flags.shot.frame_spp,
@@ -45,6 +46,7 @@ fn options(flags: &Flags) -> Result<viewer::Options> {
             remotes: setup.remotes.addresses.clone(),
             device_options: setup.machine.options(&setup.remotes)?.monitor(&Monitor::new().on_note(console::note)),
             other_inputs: setup.input_files().cloned().collect(),
+            state_folder: tandem_output::state_folder(),
             release_free_memory: allocator::release_free_memory,
         },
     })

@@ -14,13 +14,15 @@ pub use commands::{Bench, Farm, Import, Merge, Serve};
 pub use devices::Machine;
 #[cfg(feature = "network")]
 pub use devices::{read_certificate, read_token};
-pub use parse::PictureFile;
+pub use parse::{OutputFile, PictureFile};
 pub use setup::{Loading, Setup, Shot};
 
-use clap::{Parser, Subcommand};
-use parse::{parse_fps, parse_region, parse_samples, picture_file, scene_path, within};
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser, Subcommand};
+use parse::{output_file, parse_fps, parse_region, parse_samples, scene_path, within};
 use std::ops::Range;
 use std::path::PathBuf;
+use tandem_formats::edits::Assignment;
 
 /// A real-time path tracer in which CUDA GPUs and all CPU cores draw one picture together.
 #[derive(Parser)]
@@ -38,9 +40,13 @@ pub struct Flags {
     #[command(flatten)]
     pub setup: Setup,
 
-    /// Render to a file, with no window: .png, .tif, .jpg and .tga are tone mapped; .exr and .pfm hold linear radiance
-    #[arg(long, value_name = "FILE", value_parser = picture_file())]
-    pub screenshot: Option<PictureFile>,
+    /// Render to a file, with no window: .png, .tif, .jpg and .tga are tone mapped; .exr and .pfm hold linear radiance; .mp4, .webm and .gif are videos
+    #[arg(long, value_name = "FILE", value_parser = output_file())]
+    pub screenshot: Option<OutputFile>,
+
+    /// Render once for each value, as in 'materials.paint.color=#c00;#06c'. Each {} in the file's name stands for a value
+    #[arg(long, value_name = "PATH=A;B", requires = "screenshot", conflicts_with = "checkpoint", help_heading = setup::EDITS)]
+    pub vary: Vec<Assignment>,
 
     #[command(flatten)]
     pub shot: Shot,
@@ -119,6 +125,29 @@ pub enum Command {
 }
 
 impl Flags {
+    /// Exits on bad flags.
+    pub fn from_command_line() -> Self {
+        let flags = Self::parse();
+        if let Err(why) = flags.check_frame_flags() {
+            Self::command().error(ErrorKind::ArgumentConflict, why).exit();
+        }
+        flags
+    }
+
+    /// These rules depend on the kind of the output file, so clap's attributes cannot state them.
+    fn check_frame_flags(&self) -> Result<(), &'static str> {
+        let shot = if let Some(Command::Farm(farm)) = &self.command { &farm.shot } else { &self.shot };
+        let is_video = matches!(self.screenshot, Some(OutputFile::Video(_)));
+        let is_sequence = shot.frames.is_some() || is_video || self.setup.edits.turntable.is_some();
+        if shot.fps.is_some() && !is_sequence {
+            Err("--fps needs --frames, --turntable or a video")
+        } else if self.checkpoint.is_some() && is_sequence {
+            Err("--checkpoint is for one picture, not for a video or a turntable")
+        } else {
+            Ok(())
+        }
+    }
+
     pub fn is_strict(&self) -> bool {
         match &self.command {
             Some(Command::Bench(bench)) => bench.setup.loading.strict,

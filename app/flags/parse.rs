@@ -2,9 +2,11 @@
 
 use clap::builder::{PathBufValueParser, PossibleValue, PossibleValuesParser, TypedValueParser};
 use std::ops::{Range, RangeInclusive};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
+use tandem_formats::edits::TURNTABLE_SECONDS;
 use tandem_formats::picture::Format;
+use tandem_formats::video::VideoFormat;
 use tandem_world::limits;
 use tandem_world::settings::{BACKGROUND, Choice};
 
@@ -17,6 +19,29 @@ pub struct PictureFile {
 
 pub fn picture_file() -> impl TypedValueParser<Value = PictureFile> {
     PathBufValueParser::new().try_map(|path| Format::of(&path).map(|format| PictureFile { path, format }))
+}
+
+/// What `--screenshot` writes.
+#[derive(Clone)]
+pub enum OutputFile {
+    Picture(PictureFile),
+    Video(PathBuf),
+}
+
+impl OutputFile {
+    pub fn path(&self) -> &Path {
+        match self {
+            Self::Picture(PictureFile { path, .. }) | Self::Video(path) => path,
+        }
+    }
+}
+
+pub fn output_file() -> impl TypedValueParser<Value = OutputFile> {
+    PathBufValueParser::new().try_map(|path| match Format::of(&path) {
+        Ok(format) => Ok(OutputFile::Picture(PictureFile { path, format })),
+        Err(_) if VideoFormat::of(&path).is_some() => Ok(OutputFile::Video(path)),
+        Err(why) => Err(format!("{why}, or for a video .mp4, .webm or .gif")),
+    })
 }
 
 pub fn bits() -> impl TypedValueParser<Value = u32> {
@@ -53,8 +78,11 @@ pub fn within(range: RangeInclusive<f32>) -> impl Fn(&str) -> Result<f32, String
     }
 }
 
-/// Accepts a grey, or three channels.
+/// Accepts a grey, three channels, or a hex colour.
 pub fn parse_color(text: &str) -> Result<[f32; 3], String> {
+    if text.starts_with('#') {
+        return Ok(tandem_formats::parse_hex_color(text)?.map(|channel| channel as f32));
+    }
     let channels = text.split(',').map(|channel| within(BACKGROUND)(channel.trim()));
     match channels.collect::<Result<Vec<_>, _>>()?[..] {
         [grey] => Ok([grey; 3]),
@@ -134,6 +162,12 @@ fn parse_number(text: &str) -> Option<f64> {
 pub fn parse_scene_time(text: &str) -> Result<f64, &'static str> {
     let seconds = parse_number(text).filter(|seconds| (0.0..=limits::MAGNITUDE).contains(seconds));
     seconds.ok_or("expected seconds from 0 to 1e12, such as 0.5 or 1/48")
+}
+
+pub fn parse_turntable(text: &str) -> Result<f64, String> {
+    let (min, max) = TURNTABLE_SECONDS.into_inner();
+    let seconds = parse_number(text).filter(|seconds| TURNTABLE_SECONDS.contains(seconds));
+    seconds.ok_or_else(|| format!("expected from {min} to {max} seconds"))
 }
 
 pub fn parse_fps(text: &str) -> Result<f64, &'static str> {

@@ -2,7 +2,8 @@
 
 use super::devices::{Machine, Remotes};
 use super::parse::{
-    bits, choice, count, parse_fps, parse_frames, parse_scene_time, parse_seconds, parse_size, scene_path,
+    bits, choice, count, parse_fps, parse_frames, parse_scene_time, parse_seconds, parse_size, parse_turntable,
+    scene_path,
 };
 use super::render::RenderFlags;
 use anyhow::Result;
@@ -10,8 +11,12 @@ use clap::{Args, value_parser};
 use std::ops::Range;
 use std::path::PathBuf;
 use std::time::Duration;
-use tandem::{Layer, Loader};
+use tandem::{Layer, Loader, Studio};
+use tandem_api::internal;
+use tandem_formats::edits::{Assignment, Overrides};
 use tandem_world::settings::{self, Settings};
+
+pub const EDITS: &str = "Changing the scene";
 
 // The scene, the devices and the render settings. Clap would show a doc comment here as the program's description.
 #[derive(Args, Clone)]
@@ -67,6 +72,24 @@ pub struct Setup {
 
     #[command(flatten)]
     pub render: RenderFlags,
+
+    #[command(flatten)]
+    pub edits: Edits,
+}
+
+#[derive(Args, Clone)]
+pub struct Edits {
+    /// Set any field of the scene, as in camera.fov=70 or 'materials.paint.color=#c00'. It may be given several times
+    #[arg(long = "set", value_name = "PATH=VALUE", help_heading = EDITS)]
+    assignments: Vec<Assignment>,
+
+    /// Put the scene in a studio: a ground, a backdrop and a lighting set-up [default: soft]
+    #[arg(long, value_name = "SET-UP", num_args = 0..=1, require_equals = true, default_missing_value = "soft", help_heading = EDITS, value_parser = choice::<Studio>(&[]))]
+    studio: Option<Studio>,
+
+    /// Turn the subject once in this time. Without --frames, --screenshot renders the whole turn
+    #[arg(long, value_name = "SECONDS", help_heading = EDITS, value_parser = parse_turntable)]
+    pub turntable: Option<f64>,
 }
 
 // The frames to render, and when to stop rendering each.
@@ -85,7 +108,7 @@ pub struct Shot {
     pub frames: Option<Range<u32>>,
 
     /// Frames per second of the animation [default: 24]
-    #[arg(long, value_name = "N", requires = "frames", value_parser = parse_fps)]
+    #[arg(long, value_name = "N", requires = "screenshot", value_parser = parse_fps)]
     pub fps: Option<f64>,
 
     /// Motion blur: how long the shutter stays open after each picture's time
@@ -143,6 +166,15 @@ impl Setup {
             loader = loader.texture_memory(mebibytes);
         }
         loader
+    }
+
+    pub fn overrides(&self) -> Overrides {
+        let Edits { assignments, studio, turntable } = self.edits.clone();
+        Overrides { assignments, studio, turntable, size: self.size, camera: self.camera.clone() }
+    }
+
+    pub fn loader_with_edits(&self) -> Loader {
+        internal::with_overrides(self.loader(), self.overrides())
     }
 
     /// Returns the layer of settings that overrides the scene's.

@@ -4,6 +4,7 @@ use crate::Diagnostic;
 use crate::path_resolver::PathResolver;
 use std::any::Any;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
@@ -32,6 +33,8 @@ struct State {
     previous: HashMap<String, Entry>,
     files: FileStamps,
     progress: Progress,
+    /// How many assets have been read from files, over all loads.
+    read_count: usize,
 }
 
 #[derive(Clone, Default)]
@@ -57,8 +60,14 @@ pub fn have_changed(files: &FileStamps) -> bool {
     files.iter().any(|(path, &stamp)| FileStamp::of(path) != stamp)
 }
 
+impl fmt::Debug for AssetCache {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.debug_struct("AssetCache").finish_non_exhaustive()
+    }
+}
+
 impl AssetCache {
-    /// A cache for the editor: a reload reads only the files that changed, and builds the world's outline.
+    /// A cache for a scene that is loaded several times: a reload reads only the files that changed, and builds the world's outline.
     pub fn retaining() -> Self {
         Self { is_retaining: true, ..Self::default() }
     }
@@ -81,6 +90,11 @@ impl AssetCache {
         self.resolver.found()
     }
 
+    /// How many assets have been read from their files, and not found in the cache.
+    pub fn read_count(&self) -> usize {
+        self.lock().read_count
+    }
+
     pub fn progress(&self) -> Progress {
         self.lock().progress.clone()
     }
@@ -96,9 +110,9 @@ impl AssetCache {
         self.resolver.clear_listings();
         self.resolver.record(path);
         self.memory.reset(memory_limit, memory_in_use);
-        let State { current, mut previous, .. } = std::mem::take(&mut *self.lock());
+        let State { current, mut previous, read_count, .. } = std::mem::take(&mut *self.lock());
         previous.extend(current);
-        self.lock().previous = previous;
+        *self.lock() = State { previous, read_count, ..State::default() };
         load().inspect(|_| self.lock().previous.clear())
     }
 
@@ -135,6 +149,7 @@ impl AssetCache {
             } else {
                 let mut dependencies = Vec::new();
                 let value = load_value(&mut dependencies)?;
+                self.lock().read_count += usize::from(!paths.is_empty());
                 files.extend(dependencies.into_iter().map(stamp));
                 value
             };

@@ -2,7 +2,6 @@
 //! neighbours.
 
 use crate::grid::Texel;
-use crate::links::Links;
 use nalgebra::Vector4;
 use rayon::prelude::*;
 use tandem_kernels::math::{Rgb, Vec3, luminance};
@@ -97,7 +96,7 @@ fn filter_sample(centre: usize, taps: Taps, signals: &[Signal], variances: &[f32
 }
 
 /// Mean light directions. Each of `sums` has the luminance-weighted direction in `xyz` and the luminance in `w`.
-pub fn resolve_directions(links: &Links, mut sums: Vec<Vector4<f32>>, is_filtered: bool) -> Vec<Vec3> {
+pub fn resolve_directions(links: &impl Neighbourhood, mut sums: Vec<Vector4<f32>>, is_filtered: bool) -> Vec<Vec3> {
     if is_filtered {
         sums = blur(&links.doubled(), &blur(links, &sums));
     }

@@ -4,10 +4,12 @@
 //! an input.
 
 pub mod console;
+mod frame_names;
 mod guard;
 mod output;
 mod temporary;
 
+pub use frame_names::{claim_frames, frame_path};
 pub use guard::Guard;
 pub use output::{Output, Sink, Staged};
 

@@ -17,6 +17,7 @@ mod post;
 mod procedural;
 mod safety;
 mod screen;
+mod scripting;
 mod sequences;
 mod stills;
 mod uploads;

@@ -142,7 +142,11 @@ fn a_cancelled_still_resumes_in_the_library_and_in_the_program() -> Result<()> {
     std::fs::copy(&state, dir.0.path().join("copy")).unwrap();
     let resumed = still.render(&mut scene, cpu())?;
     assert!(resumed.radiance() == uninterrupted.radiance() && resumed.rgba() == uninterrupted.rgba());
-    assert!(resumed.work().devices[0].rays < uninterrupted.work().devices[0].rays * 3 / 4);
+    // Both also trace the denoiser's G-buffers, which a plain picture lacks.
+    let plain = Still::new(small(24)).render(&mut scene, cpu())?;
+    let [resumed_rays, all_rays, plain_rays] =
+        [&resumed, &uninterrupted, &plain].map(|picture| picture.work().devices[0].rays);
+    assert!(resumed_rays + plain_rays / 4 < all_rays);
 
     let flags = "--spp 24 --frame-spp 4 --denoise=builtin --checkpoint copy --resume --screenshot resumed.pfm";
     assert!(run_program(&dir, flags).contains("going on from 8 spp"));

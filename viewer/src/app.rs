@@ -1,18 +1,20 @@
 //! The window's state, and how it receives loaded worlds and rendered frames.
 
-use crate::actions::Selection;
+use crate::actions::{Action, Command, ValueEdit};
+use crate::background_render::BackgroundRender;
 use crate::camera_controller::{CameraController, CameraInput};
 use crate::debug_views::{self, ViewMode};
 use crate::dialog::Dialog;
 use crate::editor::{DocumentOrigin, Editor, Message};
+use crate::edits::Placements;
 use crate::frame_controller::FrameController;
 use crate::frame_history::FrameHistory;
 use crate::input::InputFrame;
 use crate::loader::LoadResult;
 use crate::options::{Options, Summary};
-use crate::outline_rows;
+use crate::recent_files::RecentFiles;
 use crate::screen::Screen;
-use crate::screenshot::BackgroundRender;
+use crate::selection::{Selection, StoredSelection};
 use crate::title::Title;
 use crate::ui_state::{UiOutput, UiState};
 use crate::viewer::Viewer;
@@ -20,14 +22,17 @@ use anyhow::{Result, anyhow};
 use egui::Pos2;
 use minifb::Key;
 use nalgebra::Vector3;
+use std::collections::VecDeque;
 use std::sync::mpsc::{Receiver, channel};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 use tandem_api::Work;
+use tandem_formats::edits::Overrides;
 use tandem_kernels::frame::Frame;
 use tandem_output::console;
 use tandem_renderer::{DisplayImage, InteractiveSession, Notify, Timings, device_stats};
 use tandem_tiles::{HostScene, Snapshot};
+use tandem_world::World;
 
 /// How often the progress of background work is redrawn.
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
@@ -46,7 +51,16 @@ pub struct App<'a> {
     pub title: Title,
     pub ui_state: UiState,
     pub frame_history: FrameHistory,
-    pub selection: Option<Selection>,
+    pub viewport_size: [u32; 2],
+    pub selection: Selection,
+    /// What to select once the world has caught up with an edit that may have moved items in the text. Until then, the
+    /// world's indices and the text's paths may not agree.
+    pub pending_selection: Option<StoredSelection>,
+    /// Actions that wait for the world to catch up, or for those before them.
+    pub queue: VecDeque<Action>,
+    /// Where the selection was when the current drag of a gizmo began.
+    pub drag_start: Option<Placements>,
+    pub recent_files: RecentFiles,
     pub background_render: Option<BackgroundRender>,
     pub dialog: Option<Dialog>,
     pub is_quitting: bool,
@@ -76,6 +90,14 @@ struct CachedHeatMap {
     size: [u32; 2],
 }
 
+fn actions_for(overrides: &Overrides) -> VecDeque<Action> {
+    let (before, after) = overrides.assignments_before_and_after();
+    let assign = |assignments: Vec<_>| assignments.into_iter().cloned().map(Command::Assign);
+    let fitted = overrides.studio.map(Command::Studio).into_iter().chain(overrides.turntable.map(Command::Turntable));
+    let commands = assign(before).chain(fitted).chain(assign(after)).map(Action::from);
+    commands.chain(overrides.matches_background().then(|| ValueEdit::MatchBackground.into())).collect()
+}
+
 impl<'a> App<'a> {
     pub fn new(options: &'a Options) -> Self {
         let origin = options.scene.clone().map_or(DocumentOrigin::BuiltIn(0), DocumentOrigin::from_path);
@@ -90,7 +112,12 @@ impl<'a> App<'a> {
             title: Title::new(),
             ui_state: UiState::new(options.has_panels),
             frame_history: FrameHistory::default(),
-            selection: None,
+            viewport_size: [1, 1],
+            selection: Selection::default(),
+            pending_selection: None,
+            queue: actions_for(&options.overrides),
+            drag_start: None,
+            recent_files: RecentFiles::load(options.setup.state_folder.clone()),
             background_render: None,
             dialog: None,
             is_quitting: false,
@@ -123,6 +150,7 @@ impl<'a> App<'a> {
         if polled.is_some() {
             let mut closed = std::mem::replace(&mut self.editor, self.pending_editor.take()?);
             self.title = Title::new();
+            self.queue.clear();
             if let Err(error) = closed.document.flush_draft() {
                 self.announce(Err(error));
             }
@@ -162,25 +190,18 @@ impl<'a> App<'a> {
             })
             .transpose()?;
         let camera_controller = CameraController::new(loaded.world.radius().into(), self.editor.take_start_bookmark());
-        let outline_rows = outline_rows::list(&loaded.world);
+        self.take_up_world(&loaded.world, is_first);
         let new_controller = FrameController::new(self.options, loaded);
         match (&mut self.viewer, new_session) {
             (None, None) => return Ok(true),
             (None, Some((device_names, session))) => {
-                self.viewer = Some(Viewer {
-                    frame_controller: new_controller,
-                    camera_controller,
-                    session,
-                    device_names,
-                    outline_rows,
-                })
+                self.viewer =
+                    Some(Viewer { frame_controller: new_controller, camera_controller, session, device_names })
             }
             (Some(viewer), new_session) => {
-                viewer.outline_rows = outline_rows;
                 if is_first {
                     viewer.frame_controller = new_controller;
                     viewer.camera_controller = camera_controller;
-                    self.selection = None;
                 } else {
                     viewer.change_world(|controller| {
                         controller.replace_with(new_controller);
@@ -194,17 +215,31 @@ impl<'a> App<'a> {
                 }
             }
         }
-        if let Some(Viewer { frame_controller, device_names: devices, .. }) = &self.viewer {
-            let outline = &frame_controller.world.outline;
-            self.selection.take_if(|selection| match *selection {
-                Selection::Node(node, _) => node as usize >= outline.nodes.len(),
-                Selection::Light(light) => light as usize >= outline.lights.len(),
-            });
-            self.known_devices.extend(devices.iter().cloned());
+        if let Some(viewer) = &self.viewer {
+            self.known_devices.extend(viewer.device_names.iter().cloned());
             self.known_devices.sort();
             self.known_devices.dedup();
         }
         Ok(true)
+    }
+
+    /// Updates all that refers to the displayed world by index, before `world` replaces that.
+    fn take_up_world(&mut self, world: &World, is_first: bool) {
+        if is_first {
+            self.selection = Selection::default();
+            self.pending_selection = None;
+            self.ui_state.outline = Default::default();
+            self.ui_state.render_form.file.clear();
+            self.ui_state.is_orbiting = matches!(self.editor.document.origin(), DocumentOrigin::Model(_));
+            if let Some(file) = self.editor.document.file() {
+                self.recent_files.add(&file);
+            }
+        } else if let Some(viewer) = &self.viewer {
+            let current = self.selection.store(&viewer.frame_controller.world);
+            self.selection = self.pending_selection.as_ref().unwrap_or(&current).restore(world);
+        }
+        self.ui_state.outline.set_world(world);
+        self.ui_state.thumbnails.clear();
     }
 
     /// Applies the latest edits to the displayed world, or has it reloaded. Returns whether it has changed.
@@ -225,6 +260,10 @@ impl<'a> App<'a> {
         })
     }
 
+    fn has_desktop_dialog(&self) -> bool {
+        self.dialog.as_ref().is_some_and(|dialog| !dialog.is_in_window())
+    }
+
     /// Collects messages, finished background renders and dialog results. Returns whether there is anything new to
     /// show.
     pub fn poll_background_tasks(&mut self) -> bool {
@@ -235,13 +274,13 @@ impl<'a> App<'a> {
                 .take_if(|background_render| background_render.is_done())
                 .map(BackgroundRender::finish),
         );
-        if let Some((kind, result)) = self.dialog.as_ref().and_then(|dialog| Some((dialog.kind, dialog.poll()?))) {
+        let had_desktop_dialog = self.has_desktop_dialog();
+        if let Some((kind, choice)) = self.dialog.as_mut().and_then(|dialog| Some((dialog.kind, dialog.poll()?))) {
             self.dialog = None;
-            messages.extend(
-                result.and_then(|file| file.map_or(Ok(None), |file| self.on_file_chosen(kind, file))).transpose(),
-            );
+            self.queue.extend(choice.map(|choice| Action::FileChosen(kind, choice)));
         }
         let needs_redraw = !messages.is_empty()
+            || had_desktop_dialog != self.has_desktop_dialog()
             || ((self.background_render.is_some() || self.pending_editor.is_some() || self.editor.is_loading())
                 && self.last_progress_update.elapsed() > PROGRESS_INTERVAL);
         for message in messages {
@@ -271,16 +310,13 @@ impl<'a> App<'a> {
         if is_orbiting && (camera_input.is_moving() || camera_input.wheel != 0.0) {
             // Orbit around the selection, or else around whatever is at the centre of the view.
             let find_pivot = || {
-                let selected = if let Some(Selection::Node(node, _)) = self.selection {
-                    Some(viewer.frame_controller.bounds_of(node))
-                } else {
-                    None
-                };
+                let selected = self.selection.active().and_then(|item| item.node());
+                let bounds = selected.map(|node| viewer.frame_controller.bounds_of(node));
                 let centre =
-                    selected.filter(|bounds| !bounds.is_empty()).map(|bounds| Vector3::from(bounds.centre()).cast());
+                    bounds.filter(|bounds| !bounds.is_empty()).map(|bounds| Vector3::from(bounds.centre()).cast());
                 let view = viewer.view();
                 centre
-                    .or_else(|| Some(viewer.pick(Pos2::new(0.5, 0.5))?.1))
+                    .or_else(|| Some(viewer.picker().at(Pos2::new(0.5, 0.5))?.position))
                     .unwrap_or(view.position + view.forward * view.focus_distance)
             };
             camera_input.pivot = Some(*self.pivot.get_or_insert_with(find_pivot));
@@ -295,12 +331,12 @@ impl<'a> App<'a> {
     }
 
     /// Submits a frame to the render session if one is due. Returns whether any frame is pending.
-    pub fn submit_frames(&mut self, size: [u32; 2]) -> bool {
+    pub fn submit_frames(&mut self) -> bool {
         let Some(Viewer { frame_controller, camera_controller, session, .. }) = &mut self.viewer else { return false };
         if !self.editor.is_loading() {
             frame_controller.apply_bvh_upgrades();
         }
-        frame_controller.update(session, camera_controller, size);
+        frame_controller.update(session, camera_controller, self.viewport_size);
         let is_pending = session.pending() > 0;
         if let Err(why) = frame_controller.world.check_grid_frames() {
             self.title.announce(why, true);
@@ -341,12 +377,20 @@ impl<'a> App<'a> {
         self.last_motion_frame = None;
     }
 
+    /// Whether everything that the user has asked for has reached the displayed world.
+    pub fn is_settled(&self) -> bool {
+        self.editor.is_settled()
+            && self.queue.is_empty()
+            && self.pending_selection.is_none()
+            && self.pending_editor.is_none()
+    }
+
     /// Whether nothing will change until the user does something.
     pub fn is_idle(&self) -> bool {
         let is_busy = self.editor.is_busy()
-            || self.pending_editor.is_some()
+            || !self.is_settled()
             || self.background_render.is_some()
-            || self.dialog.is_some();
+            || self.has_desktop_dialog();
         !is_busy && self.viewer.as_ref().is_none_or(|viewer| viewer.frame_controller.is_idle())
     }
 
@@ -383,7 +427,7 @@ impl<'a> App<'a> {
             }
         }
         if let Some(background_render) = self.background_render.take() {
-            console::note("finishing the snapshot; Ctrl-C twice drops it");
+            console::note("saving the render as it stands; Ctrl-C twice drops it");
             self.announce(background_render.finish());
         }
         Summary {

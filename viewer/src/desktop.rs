@@ -1,8 +1,8 @@
-//! What minifb lacks: sleeping until an event arrives, catching a click that starts and ends within one tick, and
-//! finding the display's scale. Only X11 needs this. Windows and macOS keep a covered window's contents, and scale it
-//! themselves.
+//! What minifb lacks: sleeping until an event arrives, catching a click that starts and ends within one tick, knowing
+//! where a key is, and finding the display's scale. Only X11 needs this. On Windows and macOS minifb names keys by their
+//! place, and the system keeps a covered window's contents and scales it.
 
-use minifb::Window;
+use minifb::{Key, Window};
 use std::time::Duration;
 
 /// The longest sleep, so that Ctrl-C and file changes are still noticed.
@@ -14,12 +14,21 @@ const FALLBACK_SCREEN_SIZE: [u32; 2] = [7680, 4320];
 /// A mouse button event: the button, numbered from 1 as in X11, whether it is down, and the position in pixels.
 pub type ButtonEvent = (u32, bool, [f32; 2]);
 
+/// A key that goes by its place on the keyboard, whatever the layout.
+pub struct PlacedKey {
+    /// What a US layout has there.
+    pub key: Key,
+    /// What the user's layout has there.
+    pub character: Option<char>,
+    pub is_down: bool,
+}
+
 #[cfg(all(unix, not(target_os = "macos")))]
 pub use x11::{Desktop, screen_size};
 
 #[cfg(all(unix, not(target_os = "macos")))]
 mod x11 {
-    use super::{ButtonEvent, FALLBACK_SCREEN_SIZE, MAX_WAIT, Window, sleep_briefly};
+    use super::{ButtonEvent, FALLBACK_SCREEN_SIZE, Key, MAX_WAIT, PlacedKey, Window, sleep_briefly};
     use raw_window_handle::{HasDisplayHandle, HasWindowHandle, RawDisplayHandle, RawWindowHandle};
     use std::cell::{Cell, RefCell};
     use std::ffi::{CStr, c_int, c_ulong};
@@ -27,7 +36,33 @@ mod x11 {
 
     type Decoder = unsafe extern "C" fn(*mut Display, *mut XEvent, *mut xEvent) -> c_int;
 
+    /// The keys that go by their place, with the codes that X servers give them on a PC keyboard.
+    const PLACED_KEYS: [(u32, Key); 15] = {
+        use Key::*;
+        [
+            (24, Q),
+            (25, W),
+            (26, E),
+            (38, A),
+            (39, S),
+            (40, D),
+            (10, Key1),
+            (11, Key2),
+            (12, Key3),
+            (13, Key4),
+            (14, Key5),
+            (15, Key6),
+            (16, Key7),
+            (17, Key8),
+            (18, Key9),
+        ]
+    };
+    /// A server that has the space bar elsewhere has other codes altogether.
+    const SPACE_CODE: u32 = 65;
+
     thread_local! {
+        /// Each key's code, and whether it is down.
+        static KEY_EVENTS: RefCell<Vec<(u32, bool)>> = const { RefCell::new(Vec::new()) };
         /// Xlib's default wire-to-event decoder, which is the same for all core events.
         static DECODER: Cell<Option<Decoder>> = const { Cell::new(None) };
         static MAX_SIZE: Cell<[u32; 2]> = const { Cell::new(FALLBACK_SCREEN_SIZE) };
@@ -45,6 +80,19 @@ mod x11 {
                 BUTTON_EVENTS.with_borrow_mut(|button_events| {
                     button_events.push((button, type_ == ButtonPress, [x as f32, y as f32]))
                 });
+            }
+            is_decoded
+        }
+    }
+
+    /// Records each key's code, which minifb drops.
+    unsafe extern "C" fn record_key_event(display: *mut Display, event: *mut XEvent, wire: *mut xEvent) -> c_int {
+        // SAFETY: these are Xlib's arguments for its decoder, which makes a whole key event if it succeeds.
+        unsafe {
+            let is_decoded = DECODER.get().map_or(False, |decode| decode(display, event, wire));
+            if is_decoded != False {
+                let XKeyEvent { type_, keycode, .. } = (*event).key;
+                KEY_EVENTS.with_borrow_mut(|key_events| key_events.push((keycode, type_ == KeyPress)));
             }
             is_decoded
         }
@@ -107,6 +155,9 @@ mod x11 {
                     for kind in [ButtonPress, ButtonRelease] {
                         DECODER.set((xlib.XESetWireToEvent)(display, kind, Some(record_button_event)));
                     }
+                    for kind in [KeyPress, KeyRelease] {
+                        (xlib.XESetWireToEvent)(display, kind, Some(record_key_event));
+                    }
                     (xlib.XESetWireToEvent)(display, ConfigureNotify, Some(limit_size));
                 }
             }
@@ -136,6 +187,22 @@ mod x11 {
         /// Returns the button events since the last call, or `None` if the buttons have to be polled.
         pub fn button_events(&self) -> Option<Vec<ButtonEvent>> {
             DECODER.get().map(|_| BUTTON_EVENTS.take())
+        }
+
+        /// Returns the events of the movement keys and the digits since the last call, or `None` if their places are
+        /// unknown.
+        pub fn placed_keys(&self, window: &Window) -> Option<Vec<PlacedKey>> {
+            let events = KEY_EVENTS.take();
+            let (xlib, display, _) = self.handles(window)?;
+            // SAFETY: as in `wait`. Xlib accepts any code.
+            let symbol_of = |code: u32| unsafe { (xlib.XkbKeycodeToKeysym)(display, code as u8, 0, 0) };
+            // The symbols of Latin-1 are its characters.
+            let character_of = |code| u8::try_from(symbol_of(code)).ok().map(char::from);
+            let placed = |(code, is_down)| {
+                let (_, key) = PLACED_KEYS.into_iter().find(|&(known, _)| known == code)?;
+                Some(PlacedKey { key, character: character_of(code), is_down })
+            };
+            (character_of(SPACE_CODE) == Some(' ')).then(|| events.into_iter().filter_map(placed).collect())
         }
 
         /// Returns the pixels per point, from the `Xft.dpi` that desktops set, or else from the screen's height.
@@ -173,6 +240,10 @@ impl Desktop {
     }
 
     pub fn button_events(&self) -> Option<Vec<ButtonEvent>> {
+        None
+    }
+
+    pub fn placed_keys(&self, _: &Window) -> Option<Vec<PlacedKey>> {
         None
     }
 

@@ -3,7 +3,8 @@
 use crate::camera_controller::CameraController;
 use crate::loader::{LoadResult, frame_settings};
 use crate::options::Options;
-use std::cell::Cell;
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
@@ -34,6 +35,8 @@ pub struct FrameController {
     queued_upgrades: Vec<BvhUpgrade>,
     running_upgrades: Vec<JoinHandle<BvhUpgrade>>,
     duration: f64,
+    /// The time in which every animation plays once.
+    pub animation_length: f64,
     /// The scene time at `playing_since`.
     time: f64,
     /// `None` while playback is paused.
@@ -42,8 +45,8 @@ pub struct FrameController {
     initial_size: [u32; 2],
     /// The largest frame that fits the memory budget. A larger window shows a stretched image.
     max_pixels: f64,
-    /// The last result of `bounds_of`, until the world changes.
-    cached_bounds: Cell<Option<(u32, Aabb)>>,
+    /// The results of `bounds_of`, until the world changes.
+    cached_bounds: RefCell<HashMap<u32, Aabb>>,
 }
 
 fn pacing(options: &Options, world: &World) -> FramePacing {
@@ -86,6 +89,7 @@ impl FrameController {
         };
         Self {
             duration: world.duration(),
+            animation_length: world.animation_length(),
             time: world.time(),
             world,
             committer,
@@ -98,14 +102,15 @@ impl FrameController {
             playing_since: Some(Instant::now()),
             initial_size: frame.size(),
             max_pixels,
-            cached_bounds: Cell::new(None),
+            cached_bounds: RefCell::default(),
         }
     }
 
     /// Switches to a reloaded version of the same scene, keeping the clock and the BVH builds in progress.
     pub fn replace_with(&mut self, mut next: Self) {
-        next.time = self.time;
-        next.playing_since = self.playing_since;
+        // The clock of an animation that has ended would be far past any new keys.
+        next.time = self.playhead();
+        next.playing_since = self.playing_since.map(|_| Instant::now());
         next.is_cut = self.is_cut;
         next.queued_upgrades.append(&mut self.queued_upgrades);
         next.running_upgrades.append(&mut self.running_upgrades);
@@ -118,6 +123,7 @@ impl FrameController {
         self.initial_size = frame.size();
         self.max_pixels = max_pixels(&self.world, &post_settings);
         self.duration = self.world.duration();
+        self.animation_length = self.world.animation_length();
         self.request.frame = frame;
         self.request.post_settings = post_settings;
         self.request.pacing = pacing(options, &self.world);
@@ -127,14 +133,7 @@ impl FrameController {
 
     /// The world-space bounds of a node and its descendants.
     pub fn bounds_of(&self, node: u32) -> Aabb {
-        if let Some((cached_node, bounds)) = self.cached_bounds.get()
-            && cached_node == node
-        {
-            return bounds;
-        }
-        let bounds = self.world.bounds_of(Some(node));
-        self.cached_bounds.set(Some((node, bounds)));
-        bounds
+        *self.cached_bounds.borrow_mut().entry(node).or_insert_with(|| self.world.bounds_of(Some(node)))
     }
 
     pub fn cut(&mut self) {
@@ -159,9 +158,34 @@ impl FrameController {
         self.time + self.playing_since.map_or(0.0, |since| since.elapsed().as_secs_f64())
     }
 
+    /// The time that the timeline shows. While paused, it may be after the end of the animation.
+    pub fn playhead(&self) -> f64 {
+        if self.playing_since.is_some() { self.playback_time().min(self.duration) } else { self.time }
+    }
+
+    pub fn is_paused_or_ended(&self) -> bool {
+        self.playing_since.is_none() || self.playback_time() >= self.duration
+    }
+
+    /// Pauses at this time.
+    pub fn seek(&mut self, time: f64) {
+        self.time = time;
+        self.playing_since = None;
+    }
+
+    /// An animation that has ended starts again.
     pub fn pause_or_play(&mut self) {
-        self.time = self.playback_time();
-        self.playing_since = self.playing_since.xor(Some(Instant::now()));
+        if self.is_paused_or_ended() {
+            self.time = if self.playhead() >= self.duration { 0.0 } else { self.playhead() };
+            self.playing_since = Some(Instant::now());
+        } else {
+            self.seek(self.playhead());
+        }
+    }
+
+    /// Whether the last request shows the world as it is now.
+    pub fn is_up_to_date(&self) -> bool {
+        self.last_change.is_some() && (self.playing_since.is_some() || !self.is_playing())
     }
 
     pub fn rewind(&mut self) {

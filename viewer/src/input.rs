@@ -1,10 +1,10 @@
 //! Translates minifb's keyboard and mouse input into egui events and, while no text is being typed, into shortcuts and
 //! held keys.
 
-use crate::desktop::ButtonEvent;
+use crate::desktop::{ButtonEvent, Desktop, PlacedKey};
 use egui::{Event, Modifiers, MouseWheelUnit, PointerButton, Pos2, TouchPhase, vec2};
 use minifb::{InputCallback, Key, MouseButton, MouseMode, Window};
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::mpsc::{Receiver, Sender, channel};
 
 const BUTTONS: [(MouseButton, PointerButton); 3] = [
@@ -13,6 +13,8 @@ const BUTTONS: [(MouseButton, PointerButton); 3] = [
     (MouseButton::Right, PointerButton::Secondary),
 ];
 
+const MOVEMENT_KEYS: [Key; 6] = [Key::W, Key::A, Key::S, Key::D, Key::Q, Key::E];
+
 /// The keyboard and mouse state. Keys arrive by callback, since polling misses a key that is pressed and released
 /// within one tick.
 pub struct Input {
@@ -20,6 +22,8 @@ pub struct Input {
     held: HashSet<Key>,
     /// Keys that were pressed with Ctrl. They never move the camera, even if Ctrl is released first.
     chorded: HashSet<Key>,
+    /// The keys that are down and go by their place, each with whether it was pressed with Ctrl.
+    held_by_place: HashMap<Key, bool>,
     had_focus: bool,
     pointer: Option<Pos2>,
     buttons: [bool; 3],
@@ -37,6 +41,8 @@ pub struct InputFrame {
     pub held: HashSet<Key>,
     pub modifiers: Modifiers,
     pub wheel: f32,
+    /// The number of keys that were released.
+    pub key_releases: usize,
 }
 
 enum KeyEvent {
@@ -68,6 +74,7 @@ impl Input {
             key_events,
             held: HashSet::new(),
             chorded: HashSet::new(),
+            held_by_place: HashMap::new(),
             had_focus: false,
             pointer: None,
             buttons: Default::default(),
@@ -85,17 +92,13 @@ impl Input {
     }
 
     /// Returns the input since the last call. `scale` is in pixels per point.
-    pub fn read(
-        &mut self,
-        window: &mut Window,
-        button_events: Option<Vec<ButtonEvent>>,
-        scale: f32,
-        is_typing: bool,
-    ) -> InputFrame {
+    pub fn read(&mut self, window: &mut Window, desktop: &Desktop, scale: f32, is_typing: bool) -> InputFrame {
         let held_before = self.held.clone();
         let mut input = InputFrame::default();
+        let mut has_had_ctrl = self.modifiers().ctrl;
         while let Ok(event) = self.key_events.try_recv() {
             let modifiers = self.modifiers();
+            has_had_ctrl |= modifiers.ctrl;
             match event {
                 KeyEvent::Text(character) if is_typing && !modifiers.ctrl => {
                     input.events.push(Event::Text(character.into()))
@@ -108,6 +111,7 @@ impl Input {
                     }
                     if !pressed {
                         self.held.remove(&key);
+                        input.key_releases += 1;
                     }
                     if is_typing && let Some(key) = egui::Key::from_name(&format!("{key:?}")) {
                         input.events.push(Event::Key { key, physical_key: None, pressed, repeat: false, modifiers });
@@ -139,6 +143,7 @@ impl Input {
         // After a loss of focus, the key releases go to another window.
         if std::mem::replace(&mut self.had_focus, window.is_active()) && !self.had_focus {
             self.held.clear();
+            self.held_by_place.clear();
         }
         input.modifiers = self.modifiers();
         input.wheel = std::mem::take(&mut self.wheel);
@@ -146,8 +151,43 @@ impl Input {
         if !is_typing && !input.modifiers.ctrl {
             input.held.extend(self.held.difference(&self.chorded));
         }
-        self.read_mouse(window, button_events, scale, &mut input);
+        if let Some(placed_keys) = desktop.placed_keys(window) {
+            self.apply_places(&placed_keys, has_had_ctrl, is_typing, &mut input);
+        }
+        self.read_mouse(window, desktop.button_events(), scale, &mut input);
         input
+    }
+
+    /// Replaces the movement keys and the digits of the layout with those at their places on a US keyboard. Shortcuts
+    /// with Ctrl and a letter stay as they are labelled.
+    fn apply_places(&mut self, events: &[PlacedKey], has_ctrl: bool, is_typing: bool, input: &mut InputFrame) {
+        input.held.retain(|key| !MOVEMENT_KEYS.contains(key));
+        for &PlacedKey { key, character, is_down } in events {
+            if !is_down {
+                self.held_by_place.remove(&key);
+                continue;
+            }
+            let is_repeat = self.held_by_place.contains_key(&key);
+            self.held_by_place.entry(key).or_insert(has_ctrl);
+            if is_repeat || is_typing {
+                continue;
+            }
+            if !MOVEMENT_KEYS.contains(&key) {
+                // AZERTY has other characters there, one of which is the minus.
+                if !character.is_some_and(|character| character.is_ascii_digit()) {
+                    input.shortcuts.retain(|&(other, _)| character != Some('-') || other != Key::Minus);
+                    input.shortcuts.push((key, Modifiers { ctrl: has_ctrl, ..input.modifiers }));
+                }
+            } else if !has_ctrl {
+                // On Dvorak and Colemak, a movement key may carry the letter of a shortcut.
+                let letter = character.map(|character| character.to_ascii_uppercase().to_string());
+                input.shortcuts.retain(|(other, _)| Some(format!("{other:?}")) != letter);
+                input.held.insert(key);
+            }
+        }
+        if !is_typing && !input.modifiers.ctrl {
+            input.held.extend(self.held_by_place.iter().filter(|&(_, &is_chord)| !is_chord).map(|(&key, _)| key));
+        }
     }
 
     fn move_pointer(&mut self, [x, y]: [f32; 2], scale: f32, events: &mut Vec<Event>) -> Pos2 {

@@ -3,11 +3,14 @@
 
 mod actions;
 mod app;
+mod background_render;
 mod camera_controller;
+mod control_list;
 mod debug_views;
 mod desktop;
 mod dialog;
 mod editor;
+mod edits;
 mod frame_buffer;
 mod frame_controller;
 mod frame_history;
@@ -15,12 +18,18 @@ mod input;
 mod loader;
 mod new_files;
 mod options;
-mod outline_rows;
+mod outline_tree;
 mod panels;
 mod perform;
+mod picking;
+mod previews;
 mod projection;
+mod recent_files;
 mod screen;
 mod screenshot;
+mod selection;
+#[cfg(test)]
+mod tests;
 mod title;
 mod ui_state;
 mod viewer;
@@ -31,6 +40,7 @@ pub use screen::{check_display, show_error};
 use actions::Action;
 use anyhow::{Result, bail};
 use app::App;
+use dialog::Dialog;
 use screen::Screen;
 use std::time::{Duration, Instant};
 use tandem_output::console;
@@ -54,6 +64,7 @@ pub fn open(options: &Options) -> Result<Summary> {
         .size
         .unwrap_or(app.ui_state.window_size_for(size.unwrap_or(DEFAULT_SIZE), options.ui_scale.unwrap_or(1.0)));
     let mut screen = Screen::open(&app.title.text(), size, options.ui_scale)?;
+    app.ui_state.scale = screen.scale;
     let quit_key = if options.has_panels { "Ctrl+Q" } else { "Esc" };
     console::eprint(&format!(
         "W A S D Q E move, arrows or a drag look, a click selects, H lists all keys, {quit_key} quits"
@@ -79,13 +90,15 @@ fn run(app: &mut App, screen: &mut Screen, is_interrupted: impl Fn() -> bool) ->
     let mut last_tick = Instant::now();
     let mut needs_layout = true;
     while screen.is_open() && !is_interrupted() && !app.is_quitting {
-        let input = screen.read_input();
+        screen.scale = app.ui_state.scale;
+        let input = screen.read_input(app.dialog.as_ref().is_some_and(Dialog::is_in_window));
         let mut ui_output = UiOutput::default();
         let mut needs_painting = needs_layout || screen.is_layout_due() || !input.events.is_empty();
         if needs_painting {
             screen.lay_out(&input, |ui| panels::show(ui, app, &mut ui_output));
         }
         screen.viewport = ui_output.viewport.unwrap_or(screen.viewport);
+        app.viewport_size = screen.viewport_size();
         // Shortcuts come after the panels' actions, so that Ctrl+S saves what has just been typed.
         ui_output
             .actions
@@ -94,15 +107,17 @@ fn run(app: &mut App, screen: &mut Screen, is_interrupted: impl Fn() -> bool) ->
         let is_camera_moving =
             app.update_camera(&input, &ui_output, std::mem::replace(&mut last_tick, Instant::now()).elapsed());
         for action in std::mem::take(&mut ui_output.actions) {
-            app.perform(action, screen);
+            app.request(action);
         }
+        needs_layout |= app.perform_queued();
         if ui_output.is_released {
-            app.editor.document.end_gesture();
+            app.end_gesture();
         }
         needs_layout |= app.poll_world(Duration::ZERO)? | app.poll_background_tasks() | app.apply_edits();
         check_startup_error(app)?;
+        let is_catching_up = needs_layout;
 
-        if app.submit_frames(screen.viewport_size()) {
+        if app.submit_frames() {
             let has_image = app.poll_image(TICK)?;
             needs_painting = needs_painting || has_image;
             needs_layout = needs_layout || (has_image && app.ui_state.shows_live_stats());
@@ -119,6 +134,7 @@ fn run(app: &mut App, screen: &mut Screen, is_interrupted: impl Fn() -> bool) ->
             screen.set_title(&text);
             needs_layout = true;
         }
+        screen.list_controls(is_catching_up || !app.is_settled())?;
         if needs_painting {
             app.present(screen)?;
         } else {

@@ -16,3 +16,7 @@ pub fn unused_file(name: impl Fn(u64) -> String) -> Result<Output> {
     let in_folder = |folder: &Path| new_file(&first_free(|number| folder.join(name(number))));
     in_folder(Path::new("")).or_else(|error| std::env::home_dir().map_or(Err(error), |home| in_folder(&home)))
 }
+
+pub fn unused_screenshot() -> Result<Output> {
+    unused_file(|number| format!("tandem-{number:04}.png"))
+}

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 use tandem_api::{Loader, Work, internal};
+use tandem_formats::edits::Overrides;
 use tandem_output::Guard;
 use tandem_renderer::{DeviceChoice, Oidn, TimingsSummary};
 use tandem_tiles::StopToken;
@@ -13,6 +14,8 @@ use tandem_world::settings::Settings;
 pub struct Options {
     /// A scene, a model or a bake's scene file. `None` opens the built-in scene.
     pub scene: Option<PathBuf>,
+    /// Edits to make once the first scene has loaded.
+    pub overrides: Overrides,
     /// The scene time at which playback starts, in seconds.
     pub start_time: f64,
     pub target_fps: Option<f64>,
@@ -49,6 +52,8 @@ pub struct Setup {
     pub device_options: tandem_api::Options,
     /// Files that must not be overwritten, beside the scene's own.
     pub other_inputs: Vec<PathBuf>,
+    /// Where unsaved edits and the list of recent files are kept.
+    pub state_folder: Option<PathBuf>,
     /// Called after the first load, which frees much of what it allocates.
     pub release_free_memory: fn(),
 }

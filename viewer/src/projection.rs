@@ -3,6 +3,7 @@
 use nalgebra::Vector3;
 use tandem_kernels::frame::Frame;
 
+#[derive(Clone)]
 pub struct Projection(Frame);
 
 impl Projection {

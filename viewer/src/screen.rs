@@ -1,10 +1,11 @@
 //! The OS window: reads its input, and composites the panels over the rendered image.
 
+use crate::control_list::ControlList;
 use crate::desktop::{self, Desktop};
 use crate::frame_buffer::FrameBuffer;
 use crate::input::{Input, InputFrame};
 use anyhow::{Result, anyhow, ensure};
-use egui::{ClippedPrimitive, Context, RawInput, Rect, TexturesDelta, Ui, ViewportId, vec2};
+use egui::{ClippedPrimitive, Context, Event, RawInput, Rect, TexturesDelta, Ui, ViewportId, vec2};
 use egui_software_backend::{BufferMutRef, ColorFieldOrder, EguiSoftwareRender};
 use minifb::{ScaleMode, Window, WindowOptions};
 use std::time::{Duration, Instant};
@@ -34,6 +35,7 @@ pub struct Screen {
     /// When egui wants the panels to be laid out again.
     next_layout: Option<Instant>,
     rasteriser: EguiSoftwareRender,
+    control_list: Option<ControlList>,
 }
 
 pub fn check_display() -> Result<()> {
@@ -80,6 +82,10 @@ impl Screen {
             style.visuals.popup_shadow = egui::Shadow::NONE;
             style.visuals.widgets.noninteractive.fg_stroke.color = egui::Color32::from_gray(200);
         });
+        let control_list = ControlList::from_env()?;
+        if control_list.is_some() {
+            context.enable_accesskit();
+        }
         let scale = scale.unwrap_or_else(|| desktop.scale(&window));
         let opened = Instant::now();
         Ok(Self {
@@ -97,6 +103,7 @@ impl Screen {
             textures: TexturesDelta::default(),
             next_layout: Some(opened),
             rasteriser: EguiSoftwareRender::new(ColorFieldOrder::Bgra),
+            control_list,
         })
     }
 
@@ -108,7 +115,8 @@ impl Screen {
         self.window.set_title(title);
     }
 
-    pub fn read_input(&mut self) -> InputFrame {
+    /// While there is a dialog, keys are no shortcuts.
+    pub fn read_input(&mut self, has_dialog: bool) -> InputFrame {
         // A minimised window may have no size at all.
         if let (width @ 1.., height @ 1..) = self.window.get_size() {
             let size = [width as u32, height as u32];
@@ -116,8 +124,20 @@ impl Screen {
                 self.next_layout = Some(self.opened);
             }
         }
-        let is_typing = self.context.egui_wants_keyboard_input() || egui::Popup::is_any_open(&self.context);
-        self.input.read(&mut self.window, self.desktop.button_events(), self.scale, is_typing)
+        let is_typing =
+            has_dialog || self.context.egui_wants_keyboard_input() || egui::Popup::is_any_open(&self.context);
+        let input = self.input.read(&mut self.window, &self.desktop, self.scale, is_typing);
+        if let Some(list) = &mut self.control_list {
+            let is_click = |event: &&Event| matches!(event, Event::PointerButton { pressed: false, .. });
+            list.input_count += input.key_releases + input.events.iter().filter(is_click).count();
+        }
+        input
+    }
+
+    /// Writes the list of controls, if one has been asked for.
+    pub fn list_controls(&mut self, is_busy: bool) -> Result<()> {
+        let is_busy = is_busy || self.is_layout_due();
+        self.control_list.as_mut().map_or(Ok(()), |list| list.write(is_busy))
     }
 
     /// Whether it is time for a layout that egui has asked for.
@@ -143,6 +163,9 @@ impl Screen {
         let output = self.context.run_ui(input, panels);
         let delay = output.viewport_output.get(&ViewportId::ROOT).map(|root| root.repaint_delay);
         self.next_layout = delay.filter(|&delay| delay < Duration::from_secs(60)).map(|delay| Instant::now() + delay);
+        if let (Some(list), Some(tree)) = (&mut self.control_list, output.platform_output.accesskit_update) {
+            list.set_tree(tree, self.scale);
+        }
         self.shapes = self.context.tessellate(output.shapes, output.pixels_per_point);
         self.textures.append(output.textures_delta);
     }
@@ -240,7 +263,7 @@ pub fn show_error(message: &str) {
         let mut screen = Screen::open("tandem: error", [640, 240], None)?;
         let mut is_dismissed = false;
         while screen.is_open() && !is_dismissed {
-            let frame_input = screen.read_input();
+            let frame_input = screen.read_input(false);
             screen.lay_out(&frame_input, |ui| {
                 egui::CentralPanel::default().show_inside(ui, |ui| {
                     ui.heading("tandem cannot go on");

@@ -1,24 +1,79 @@
 //! Which parts of the UI are shown, and what the panels ask of the app.
 
-use crate::actions::{Action, UiToggle};
+use crate::actions::{Action, ClickMode, UiToggle};
 use crate::debug_views::ViewMode;
+use crate::outline_tree::OutlineTree;
+use crate::previews::{PresetPreviews, Thumbnails};
+use crate::selection::Item;
 use egui::{Rect, Vec2};
+use tandem_api::Layer;
 
 /// The panels' sizes, in points.
-pub const SIDE_WIDTH: f32 = 290.0;
+pub const SIDE_WIDTH: f32 = 310.0;
 pub const MENU_HEIGHT: f32 = 22.0;
+pub const TIMELINE_HEIGHT: f32 = 26.0;
 
 pub struct UiState {
     pub has_panels: bool,
     pub has_statistics: bool,
     pub has_help: bool,
+    pub has_render_dialog: bool,
+    /// Whether the viewport has the shape of the scene's picture.
+    pub has_frame_guide: bool,
     pub is_orbiting: bool,
-    /// The next click sets the focus distance.
-    pub is_focusing: bool,
+    pub click_mode: ClickMode,
     pub view_mode: ViewMode,
-    /// The size of a background render, as a multiple of the viewport's.
-    pub background_render_scale: u32,
-    pub background_render_spp: u32,
+    /// Pixels per point.
+    pub scale: f32,
+    pub tab: Tab,
+    pub gizmo: Gizmo,
+    pub is_snapping: bool,
+    pub outline: OutlineTree,
+    /// The selected item that the outliner has last scrolled to.
+    pub revealed: Option<Item>,
+    /// In seconds. The timeline is longer if the scene's animation is.
+    pub min_timeline_length: f64,
+    pub turntable_seconds: f64,
+    pub render_form: RenderForm,
+    pub previews: Option<PresetPreviews>,
+    pub thumbnails: Thumbnails,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Tab {
+    Object,
+    Material,
+    Lighting,
+    Camera,
+    Film,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Gizmo {
+    Move,
+    Turn,
+    Scale,
+}
+
+impl Gizmo {
+    pub fn next(self) -> Self {
+        match self {
+            Self::Move => Self::Turn,
+            Self::Turn => Self::Scale,
+            Self::Scale => Self::Move,
+        }
+    }
+}
+
+/// The fields of the render dialog that are not in the scene.
+pub struct RenderForm {
+    /// Empty for the default name.
+    pub file: String,
+    pub is_timed: bool,
+    pub seconds: f64,
+    pub denoise: bool,
+    pub layers: Vec<Layer>,
+    pub is_animation: bool,
 }
 
 /// What one layout of the panels asks the app to do.
@@ -41,11 +96,29 @@ impl UiState {
             has_panels,
             has_statistics: false,
             has_help: false,
+            has_render_dialog: false,
+            has_frame_guide: false,
             is_orbiting: false,
-            is_focusing: false,
+            click_mode: ClickMode::default(),
             view_mode: ViewMode::default(),
-            background_render_scale: 3,
-            background_render_spp: 128,
+            scale: 1.0,
+            tab: Tab::Object,
+            gizmo: Gizmo::Move,
+            is_snapping: false,
+            outline: OutlineTree::default(),
+            revealed: None,
+            min_timeline_length: 4.0,
+            turntable_seconds: 4.0,
+            render_form: RenderForm {
+                file: String::new(),
+                is_timed: false,
+                seconds: 30.0,
+                denoise: true,
+                layers: Vec::new(),
+                is_animation: false,
+            },
+            previews: None,
+            thumbnails: Thumbnails::default(),
         }
     }
 
@@ -55,14 +128,15 @@ impl UiState {
             UiToggle::Statistics => &mut self.has_statistics,
             UiToggle::Help => &mut self.has_help,
             UiToggle::Orbit => &mut self.is_orbiting,
-            UiToggle::ClickToFocus => &mut self.is_focusing,
+            UiToggle::RenderDialog => &mut self.has_render_dialog,
+            UiToggle::FrameGuide => &mut self.has_frame_guide,
         }
     }
 
     /// Returns the size of a window that fits the panels and an image of this size.
     pub fn window_size_for(&self, [width, height]: [u32; 2], scale: f32) -> [u32; 2] {
         let scale = if self.has_panels { scale } else { 0.0 };
-        [width + (SIDE_WIDTH * scale) as u32, height + (MENU_HEIGHT * scale) as u32]
+        [width + (SIDE_WIDTH * scale) as u32, height + ((MENU_HEIGHT + TIMELINE_HEIGHT) * scale) as u32]
     }
 
     /// Whether anything is visible that may change with every frame.

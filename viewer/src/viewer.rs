@@ -2,13 +2,11 @@
 
 use crate::camera_controller::{CameraController, Views};
 use crate::frame_controller::FrameController;
-use crate::outline_rows::OutlineRow;
-use egui::Pos2;
+use crate::picking::Picker;
+use crate::selection::Item;
 use nalgebra::Vector3;
-use tandem_bvh::{Hit, Ray};
-use tandem_kernels::surface::material_at;
-use tandem_renderer::{InstructionSet, InteractiveSession};
-use tandem_tiles::HostScene;
+use tandem_bvh::Aabb;
+use tandem_renderer::InteractiveSession;
 use tandem_world::View;
 
 pub struct Viewer {
@@ -16,7 +14,6 @@ pub struct Viewer {
     pub camera_controller: CameraController,
     pub session: InteractiveSession,
     pub device_names: Vec<String>,
-    pub outline_rows: Vec<OutlineRow>,
 }
 
 impl Viewer {
@@ -35,21 +32,22 @@ impl Viewer {
         self.camera_controller.view(&self.frame_controller.world).unwrap_or(self.frame_controller.scene_view())
     }
 
-    /// Returns the hit, its world position and its material at a point of the viewport, with coordinates from 0 to 1.
-    pub fn pick(&self, point: Pos2) -> Option<(Hit, Vector3<f64>, u32)> {
-        let frame = self.frame_controller.last_request().1;
-        self.cast(frame.ray_through([point.x * frame.width as f32, point.y * frame.height as f32]))
+    pub fn picker(&self) -> Picker<'_> {
+        Picker::new(&self.frame_controller)
     }
 
-    /// Like `pick`, but along a ray in the snapshot's space. The hit's `instance` is replaced by the node that owns
-    /// it.
-    fn cast(&self, ray: Ray) -> Option<(Hit, Vector3<f64>, u32)> {
-        let (snapshot, _) = self.frame_controller.last_request();
+    /// The bounds of the items. A light, or a node with no finite shape, counts as its position.
+    pub fn bounds_of(&self, items: &[Item]) -> Aabb {
         let world = &self.frame_controller.world;
-        let scene = HostScene::new(snapshot);
-        let hit = InstructionSet::detect().first_hit(&scene, ray)?;
-        let position = (Vector3::from(ray.origin) + Vector3::from(ray.direction) * hit.t).cast() + world.origin();
-        Some((Hit { instance: world.owner_of(hit.instance), ..hit }, position, material_at(scene.scene(), &hit)))
+        let at = |position: Vector3<f64>| Aabb::from_points([position.cast::<f32>().into()]);
+        let bounds_of = |&item: &Item| match item {
+            Item::Light(light) => world.light_position(light).map_or(Aabb::EMPTY, at),
+            Item::Node(node) => {
+                let bounds = self.frame_controller.bounds_of(node);
+                if bounds.is_empty() { at(world.to_world(Some(node)).position) } else { bounds }
+            }
+        };
+        items.iter().map(bounds_of).fold(Aabb::EMPTY, Aabb::union)
     }
 
     /// Returns the distance to the nearest surface below or ahead, if the scene has fractal terrain. Terrain has detail
@@ -58,13 +56,9 @@ impl Viewer {
         if !self.frame_controller.world.has_terrain() {
             return None;
         }
-        let origin = self.frame_controller.last_request().1.camera.position.into();
-        let directions = [-self.view().up, self.view().forward];
-        directions
-            .into_iter()
-            .filter_map(|direction| {
-                Some(f64::from(self.cast(Ray { origin, direction: direction.cast().into(), t_max: f32::MAX })?.0.t))
-            })
-            .reduce(f64::min)
+        let picker = self.picker();
+        let view = self.view();
+        let surfaces = [-view.up, view.forward].map(|direction| picker.along(view.position, direction));
+        surfaces.into_iter().flatten().map(|surface| surface.distance).reduce(f64::min)
     }
 }

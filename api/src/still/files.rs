@@ -16,6 +16,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 use tandem_formats::picture::Format;
+use tandem_formats::video::VideoFormat;
 use tandem_kernels::frame as kernel;
 use tandem_kernels::tonemap::ToneCurve;
 use tandem_renderer::{
@@ -23,6 +24,8 @@ use tandem_renderer::{
 };
 use tandem_world::World;
 use tandem_world::settings::{Choice, Mode, Settings};
+
+const NO_ALPHA: &str = "this format has no alpha, so the background is black";
 
 #[derive(Clone, Debug, Default)]
 pub struct FileOptions {
@@ -135,6 +138,14 @@ impl FileOptions {
         require(matches!(self.bits, None | Some(8 | 16 | 32)), "a file has 8, 16 or 32 bits per channel")?;
         let Some(path) = &self.destination else { return Ok(outputs) };
         let name = path.display();
+        if let Some(format) = VideoFormat::of(path) {
+            let is_plain = layers.is_empty() && !self.is_part() && self.bits.is_none_or(|bits| bits == 8);
+            require(is_plain, format_args!("{name}: a video has 8 bits per channel, and holds no layers or parts"))?;
+            if settings.transparent() && format == VideoFormat::Mp4 {
+                monitor.warn(&format!("{name}: {NO_ALPHA}"));
+            }
+            return Ok(Outputs { display: true, aovs: AovSet { radiance: false, ..outputs.aovs } });
+        }
         let bits = if self.is_part() { None } else { self.bits };
         let encoding = Encoding::try_of(path, bits).map_err(|reason| Error::invalid(format!("{name}: {reason}")))?;
         let format = encoding.format;
@@ -143,7 +154,7 @@ impl FileOptions {
             require(layers.is_empty(), format_args!("{name}: only an .exr file can hold layers"))?;
         }
         if settings.transparent() && !format.has_alpha() {
-            monitor.warn(&format!("{name}: this format has no alpha, so the background is black"));
+            monitor.warn(&format!("{name}: {NO_ALPHA}"));
         }
         let radiance = encoding.needs_radiance();
         Ok(Outputs { display: !radiance, aovs: AovSet { radiance, ..outputs.aovs } })

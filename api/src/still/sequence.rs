@@ -14,6 +14,12 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 use tandem_renderer::{ImageProgress, OfflineSession, Shot, UnfinishedImage};
+#[cfg(feature = "formats")]
+use {
+    std::path::Path,
+    tandem_formats::video::{VideoFormat, VideoSettings, VideoWriter},
+    tandem_output::{Guard, Output},
+};
 
 /// An iterator that renders one frame of an animation for each call to `next`. See [`Still::sequence`].
 ///
@@ -128,6 +134,52 @@ impl<'a> Sequence<'a> {
     /// Returns why a frame was left unfinished, if one was: the sequence was cancelled, or has lost its last device.
     pub fn interruption(&self) -> Option<&Error> {
         self.interruption.as_ref()
+    }
+
+    /// Renders the frames that are left into one file: `.mp4` or `.webm` through the program `ffmpeg`, which must be on
+    /// the `PATH`, or `.gif`. After an [`interruption`](Self::interruption), it has the frames that were finished.
+    /// Requires the Cargo feature `formats`.
+    ///
+    /// ```
+    /// # use tandem::*;
+    /// # std::env::set_current_dir("..").unwrap();
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let folder = folder.path();
+    /// let mut scene = Loader::new().studio(Studio::Soft).turntable(2.0).load("scenes/gallery/data/vase.obj")?;
+    /// let still = Still::new(Frame::new([32, 18]).samples(4)).fps(2.0);
+    /// still.sequence(&mut scene, Options::new(), 0..4)?.save_video(folder.join("vase.gif"))?;
+    /// # Ok::<(), Error>(())
+    /// ```
+    #[cfg(feature = "formats")]
+    pub fn save_video(&mut self, path: impl AsRef<Path>) -> Result<()> {
+        let path = path.as_ref();
+        let output = Guard::protecting(self.scene.world.input_files()).claim(path, "a video").map_err(Error::file)?;
+        let mut video = self.start_video(output)?;
+        let mut is_empty = true;
+        while let Some(picture) = self.next() {
+            match &self.interruption {
+                Some(cause) if is_empty => return Err(cause.clone()),
+                Some(_) => break,
+                None => is_empty = false,
+            }
+            let rgba =
+                picture?.rgba().ok_or_else(|| Error::in_file(path, "the frames are for another kind of file"))?;
+            video.add_frame(rgba).map_err(Error::file)?;
+        }
+        video.finish().map_err(Error::file)
+    }
+
+    #[cfg(feature = "formats")]
+    pub(crate) fn start_video(&self, output: Output) -> Result<VideoWriter> {
+        let not_a_video = || Error::in_file(output.path(), "expected a name that ends in .mp4, .webm or .gif");
+        let settings = &self.session.options().settings;
+        let video = VideoSettings {
+            format: VideoFormat::of(output.path()).ok_or_else(not_a_video)?,
+            size: self.session.frame().size(),
+            fps: settings.fps(),
+            is_transparent: settings.transparent(),
+        };
+        VideoWriter::start(output, video).map_err(Error::file)
     }
 
     fn interrupt(&mut self) -> Error {

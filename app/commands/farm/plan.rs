@@ -1,7 +1,6 @@
 //! How a farm render is split into tasks, which files each task writes, and hence which tasks are done.
 
 use crate::flags::{Farm, Flags, Setup, Shot};
-use crate::frame_names::frame_path;
 use crate::startup;
 use anyhow::{Context, Result, ensure};
 use clap::parser::ValueSource;
@@ -11,7 +10,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use tandem::Mode;
 use tandem_api::internal::{self, stable_hash};
-use tandem_output::resolve;
+use tandem_output::{frame_path, resolve};
 
 const DEFAULT_PARTS: u32 = 8;
 const MAX_TASKS: usize = 100_000;
@@ -79,11 +78,18 @@ impl Plan {
             setup.machine.device.as_ref().is_none_or(|choice| choice.kind.is_some()),
             "--device none leaves nothing to draw with"
         );
+        ensure!(setup.edits.turntable.is_none() || shot.frames.is_some(), "on a farm, --turntable needs --frames");
         startup::check_layers(out, shot)?;
         startup::check_bits(out, shot)?;
         let settings = setup.settings()?;
-        let scene = startup::load_setup(setup)?;
-        startup::claim_pictures(&mut startup::guard(&scene, setup.input_files()), out, shot, &[], "--out")?;
+        let scene = startup::load_setup(setup, &setup.loader_with_edits())?;
+        startup::claim_pictures(
+            &mut startup::guard(&scene, setup.input_files()),
+            &out.path,
+            shot.frames.clone(),
+            &[],
+            "--out",
+        )?;
         let settings = settings.over_scene(&internal::world(&scene).settings);
         internal::check_layers(&scene, &settings, &shot.layers)?;
         let spp = shot.spp.unwrap_or(settings.offline_spp());

@@ -193,8 +193,8 @@ impl WorldBuilder<'_> {
         // A material that another variant uses may be adjusted, though it is not in the scene now.
         if !asset.variants.is_empty() {
             for name in asset.materials.iter().filter_map(|material| material.name.as_ref()) {
-                if let Some((_, unused_warning)) = self.adjustments.get_mut(name) {
-                    *unused_warning = None;
+                if let Some(adjustment) = self.adjustments.get_mut(name) {
+                    adjustment.is_used = true;
                 }
             }
         }
@@ -355,7 +355,12 @@ impl WorldBuilder<'_> {
             let desc = LightDesc { light_group, ..desc.clone() };
             let overridden = SceneLight { node: Some(handle.index), desc: part_light(desc.clone(), intensity) };
             light = Some((world.scene_lights.insert(overridden).index, desc));
-            world.outline.lights.push(LightItem { node: Some(handle.index), index: None });
+            world.outline.lights.push(LightItem {
+                node: Some(handle.index),
+                index: None,
+                name: None,
+                is_visible: true,
+            });
         }
         if self.cache.is_retaining() {
             world.outline.nodes.push(NodeItem { name: node.name.clone(), index: 0, owner: request.parent });

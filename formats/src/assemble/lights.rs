@@ -20,7 +20,7 @@ impl WorldBuilder<'_> {
         lights: &[Located<'s, file::Light>],
     ) -> Result<(), Diagnostic> {
         for (index, located) in lights.iter().enumerate() {
-            let file::Light(desc) = source.parse(located)?;
+            let file::Light { desc, name, is_visible } = source.parse(located)?;
             let mut profile = None;
             if let Some(name) = &desc.profile {
                 let missing = || source.error(located, format!("cannot find the profile {}", quoted(name)));
@@ -34,7 +34,7 @@ impl WorldBuilder<'_> {
             desc.check().map_err(|why| source.error(located, why))?;
             source.reserve(located, Cost::lights(1 + desc.beams.len()), "this light")?;
             self.world.scene_lights.insert(SceneLight { node, desc: desc.with_textures(profile, ies) });
-            self.world.outline.lights.push(LightItem { node, index: Some(index) });
+            self.world.outline.lights.push(LightItem { node, index: Some(index), name, is_visible });
         }
         Ok(())
     }

@@ -7,6 +7,7 @@ use crate::asset::Asset;
 use crate::diagnostic::{ENERGY_GAIN_WARNING, missing_texture_warning, quoted, suggestion};
 use crate::images::Role;
 use crate::scene_file::{self as file, Located, Source, color};
+use tandem_world::description::material::Adjustment;
 use tandem_world::description::{Input, MaterialDesc, MaterialKind, NamedMetal, TextureBinding, TextureKind};
 use tandem_world::memory::Cost;
 use tandem_world::outline::{MaterialSource, TextureFixup};
@@ -28,6 +29,15 @@ enum TextureSource {
     /// A texture index.
     Pattern(u32),
     Grid(GridFile),
+}
+
+/// An `Adjusted` material, which waits for the models to be read.
+pub struct PendingAdjustment {
+    adjustment: Adjustment,
+    texture_names: Vec<(Input, String)>,
+    base_name: Option<String>,
+    location: Diagnostic,
+    pub is_used: bool,
 }
 
 /// Gives a metal the optical constants that its `name` stands for.
@@ -120,8 +130,8 @@ impl WorldBuilder<'_> {
         NamedTexture { binding, strength: relief.map(|relief| relief.0 as f32) }
     }
 
-    /// Adds a named scene material and requests its textures. An `Adjusted` material is only recorded, for
-    /// [`Self::asset_material`].
+    /// Adds a named scene material and requests its textures. An `Adjusted` material is applied later, by
+    /// [`Self::asset_material`] or [`Self::finish_adjustments`].
     pub(super) fn add_material<'s>(
         &mut self,
         source: Source<'s>,
@@ -132,14 +142,24 @@ impl WorldBuilder<'_> {
         if self.world.named_materials.contains_key(name) || self.adjustments.contains_key(name) {
             return Err(error(&format!("there is already a material named {}", quoted(name))));
         }
-        let file::Material { mut desc, texture_names, is_adjustment, metal } = source.parse(located)?;
-        if is_adjustment {
-            let unused = error(&format!("no model has a material named {} to adjust", quoted(name)));
-            self.adjustments.insert(name.into(), (desc, Some(unused)));
-            return Ok(());
-        }
+        let file::Material { mut desc, texture_names, is_adjustment, base_name, removed_textures, metal } =
+            source.parse(located)?;
         for (input, texture_name) in texture_names.iter().cloned() {
             self.bind_texture(source, located, &mut desc, input, texture_name)?;
+        }
+        if is_adjustment {
+            let pending = PendingAdjustment {
+                adjustment: Adjustment { overrides: desc, removed_textures },
+                texture_names: texture_names.clone(),
+                base_name: base_name.clone(),
+                location: error(""),
+                is_used: false,
+            };
+            self.adjustments.insert(name.into(), pending);
+            let Some(base_name) = base_name else { return Ok(()) };
+            self.copied_materials.insert(base_name, None);
+            // Nodes need the copy's index before the model has been read.
+            desc = MaterialDesc::grey();
         }
         let desc = with_metal(desc, metal).map_err(error)?;
         if desc.gains_energy() {
@@ -157,9 +177,36 @@ impl WorldBuilder<'_> {
     fn add_to_outline(&mut self, index: u32, name: &str, texture_names: Vec<(Input, String)>) {
         self.world.outline.materials.insert(index, name.into());
         if self.cache.is_retaining() {
-            let source =
-                MaterialSource { base: self.world.materials[index].clone(), texture_names, fixups: Vec::new() };
+            let base = self.world.materials[index].clone();
+            let source = MaterialSource { base, texture_names, adjustment: None, base_name: None, fixups: Vec::new() };
             self.world.outline.material_sources.insert(index, source);
+        }
+    }
+
+    /// Makes the material at `index` an adjustment of `base`.
+    fn adjust(&mut self, index: u32, base: MaterialDesc, pending: &PendingAdjustment) {
+        self.world.materials[index] = pending.adjustment.apply(base.clone());
+        if let Some(source) = self.world.outline.material_sources.get_mut(&index) {
+            source.base = base;
+            source.texture_names.clone_from(&pending.texture_names);
+            source.adjustment = Some(pending.adjustment.clone());
+            source.base_name.clone_from(&pending.base_name);
+        }
+    }
+
+    /// Fills in the copies of the models' materials, and warns of each adjustment that has found no material. That is
+    /// no error, because exporting a model again can easily rename one.
+    pub(super) fn finish_adjustments(&mut self) {
+        for (name, pending) in std::mem::take(&mut self.adjustments) {
+            let base_name = pending.base_name.as_ref().unwrap_or(&name);
+            let base = pending.base_name.as_ref().and_then(|name| self.copied_materials.get(name)?.clone());
+            if let Some(base) = base {
+                self.adjust(self.world.named_materials[&name].index, base, &pending);
+            } else if !pending.is_used {
+                let hint = suggestion(base_name, &self.world.outline.material_names);
+                let why = format!("no model has a material named {} to adjust{hint}", quoted(base_name));
+                self.warnings.push(pending.location.with_message(why));
+            }
         }
     }
 
@@ -242,8 +289,9 @@ impl WorldBuilder<'_> {
         let built_in = if has_vertex_colors { VERTEX_COLOR_MATERIAL } else { DEFAULT_MATERIAL };
         let material = &asset.materials[index];
         let Some(name) = &material.name else { return Ok(built_in) };
-        if let Some(scene_material) = self.world.named_materials.get(name) {
-            return Ok(scene_material.index);
+        let replacement = self.world.named_materials.get(name).map(|scene_material| scene_material.index);
+        if let Some(replacement) = replacement.filter(|_| !self.copied_materials.contains_key(name)) {
+            return Ok(replacement);
         }
         for file in &asset.material_files {
             self.cache.track_file(file);
@@ -253,7 +301,7 @@ impl WorldBuilder<'_> {
                 self.warnings.push(warning.clone());
             }
         }
-        let Some(mut desc) = material.desc.clone()? else { return Ok(built_in) };
+        let Some(mut desc) = material.desc.clone()? else { return Ok(replacement.unwrap_or(built_in)) };
         for input in [Input::Normal, Input::Bump, Input::CoatNormal] {
             if self.ignores(input) {
                 desc.set_texture(input, None);
@@ -263,12 +311,17 @@ impl WorldBuilder<'_> {
             let (source, role) = asset.images[image as usize].clone();
             self.images.index_of(source, role)
         });
-        let world_index = self.world.materials.insert(desc).index;
+        if let Some(first @ None) = self.copied_materials.get_mut(name) {
+            *first = Some(desc.clone());
+        }
+        if let Some(replacement) = replacement {
+            return Ok(replacement);
+        }
+        let world_index = self.world.materials.insert(desc.clone()).index;
         self.add_to_outline(world_index, name, Vec::new());
-        if let Some((adjustment, unused_warning)) = self.adjustments.get_mut(name) {
-            let desc = &mut self.world.materials[world_index];
-            *desc = desc.clone().adjusted(adjustment);
-            *unused_warning = None;
+        if let Some(pending) = self.adjustments.remove(name) {
+            self.adjust(world_index, desc, &pending);
+            self.adjustments.insert(name.clone(), PendingAdjustment { is_used: true, ..pending });
         }
         if let Some(strength) = material.bump_as_normal_strength {
             self.ambiguous_bump_maps.push((world_index, strength));

@@ -214,8 +214,9 @@ impl WorldBuilder<'_> {
             self.warnings.extend(asset.warnings.iter().cloned());
             self.note_material_names(&asset);
             let mut materials = vec![DEFAULT_MATERIAL; asset.materials.len()];
-            if uses_file_materials {
-                for (index, material) in materials.iter_mut().enumerate() {
+            for (index, material) in materials.iter_mut().enumerate() {
+                let name = asset.materials[index].name.as_ref();
+                if uses_file_materials || name.is_some_and(|name| self.copied_materials.contains_key(name)) {
                     *material = self.asset_material(&asset, index, !mesh.geometry.colors.is_empty())?;
                 }
             }

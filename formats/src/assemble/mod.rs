@@ -66,8 +66,10 @@ struct WorldBuilder<'a> {
     /// Total scattered copies and mosaic tiles so far.
     instance_count: u64,
     images: TextureRequests,
-    /// `Adjusted` materials by name, each with the warning to report if no model uses it.
-    adjustments: BTreeMap<String, (MaterialDesc, Option<Diagnostic>)>,
+    /// `Adjusted` materials by name.
+    adjustments: BTreeMap<String, materials::PendingAdjustment>,
+    /// The first model's material of each name that an `Adjusted` is a copy of, once it has been read.
+    copied_materials: HashMap<String, Option<MaterialDesc>>,
     /// The scene's materials that it has not referred to so far, and where each is defined.
     unused_materials: RefCell<BTreeMap<String, Diagnostic>>,
     textures: HashMap<String, materials::NamedTexture>,
@@ -174,6 +176,7 @@ impl<'a> WorldBuilder<'a> {
             instance_count: 0,
             images: TextureRequests::default(),
             adjustments: BTreeMap::new(),
+            copied_materials: HashMap::new(),
             unused_materials: RefCell::default(),
             textures: HashMap::new(),
             ambiguous_bump_maps: Vec::new(),
@@ -188,11 +191,11 @@ impl<'a> WorldBuilder<'a> {
         self.read_meshes()?;
         self.read_models(path)?;
         self.make_height_fields()?;
+        self.finish_adjustments();
         self.warn_of_unmatched_materials();
         for mesh in self.unused_meshes {
             self.world.meshes.remove(mesh);
         }
-        self.warnings.extend(self.adjustments.into_values().filter_map(|(_, unused)| unused));
         let udims = self.images.udims();
         let textures = self.images.load(self.world.settings.texture_memory(), self.cache, self.warnings)?;
         for (index, strength) in self.ambiguous_bump_maps {

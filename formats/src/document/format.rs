@@ -12,6 +12,12 @@ pub fn format_numbers(values: &[f64]) -> String {
     if values.len() == 1 { joined } else { format!("({joined})") }
 }
 
+/// Like [`format_numbers`], to about a ten-thousandth of `magnitude`, which keeps computed values readable.
+pub fn format_rounded(values: &[f64], magnitude: f64) -> String {
+    let steps_per_unit = 10f64.powf(4.0 - magnitude.abs().max(1e-30).log10().round());
+    format_numbers(&Vec::from_iter(values.iter().map(|value| (value * steps_per_unit).round() / steps_per_unit)))
+}
+
 pub fn format_string(text: &str) -> String {
     ron::to_string(text).unwrap_or_default()
 }

@@ -1,8 +1,10 @@
 //! A tree of the spans of a text's values. Each level is scanned when it is first read, and an edit updates the tree.
 
+use super::layout;
 use super::path::{DocPath, Step};
 use super::scan::{self, Member};
-use crate::scene_file::options;
+use crate::scene_file::{options, parse_hex_color};
+use nalgebra::Vector3;
 use std::cell::OnceCell;
 use std::ops::Range;
 
@@ -81,6 +83,11 @@ impl<'a> Element<'a> {
         &self.document[self.range()]
     }
 
+    /// Its text without its indentation, after the comments that are above it and beside it.
+    pub fn text_with_comments(self) -> String {
+        layout::with_comments(self.document, self.range())
+    }
+
     /// Its field name or key. Empty if it has none.
     pub fn name(self) -> &'a str {
         &self.span.member.name
@@ -110,7 +117,7 @@ impl<'a> Element<'a> {
         let spans = self.member_spans();
         let span = match step {
             Step::Item(index) => spans.get(*index),
-            Step::Key(key) => spans.iter().find(|span| span.member.name == *key),
+            Step::Key(key) | Step::UserField(key) => spans.iter().find(|span| span.member.name == *key),
             Step::Field(name) => spans.iter().find(|span| span.member.name == *name),
         };
         Some(self.child(span?))
@@ -142,13 +149,25 @@ impl<'a> Element<'a> {
         self.get(&DocPath::of(name))
     }
 
-    /// Parses a single number or a tuple of numbers.
+    /// Whether it has this field, even as `None`.
+    pub fn has_field(self, name: &str) -> bool {
+        self.members().any(|member| member.name() == name)
+    }
+
+    /// Parses a single number, a tuple of numbers, or a hex colour.
     pub fn numbers(self) -> Option<Vec<f64>> {
+        if let Some(code) = self.string() {
+            return parse_hex_color(&code).ok().map(Vec::from);
+        }
         let parse = |element: Self| options().from_str::<f64>(element.text()).ok();
         match self.members().len() {
             0 => Some(vec![parse(self)?]),
             _ => self.members().map(parse).collect(),
         }
+    }
+
+    pub fn vector(self) -> Option<Vector3<f64>> {
+        self.numbers().filter(|numbers| numbers.len() == 3).map(Vector3::from_vec)
     }
 
     pub fn string(self) -> Option<String> {

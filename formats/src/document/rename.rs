@@ -7,8 +7,10 @@ use crate::files;
 use crate::path_resolver::PathResolver;
 use std::path::Path;
 
-/// The fields that always name files. One that ends in `texture` may name an entry of the scene's `textures` instead.
-const FILE_FIELDS: [&str; 5] = ["file", "files", "font", "lut", "profile"];
+/// A field that ends in `texture` may name an entry of the scene's `textures` instead, and `photos` names a folder.
+pub(crate) fn names_a_file(field: &str) -> bool {
+    field.ends_with("texture") || ["file", "files", "font", "ies", "lut", "photos", "profile"].contains(&field)
+}
 
 /// Rewrites, through `rename`, each reference to an existing file in the text of the scene at `path`.
 pub fn rename_files<E>(
@@ -26,7 +28,7 @@ pub fn rename_files<E>(
             pending.push((if member.name().is_empty() { field } else { member.name() }, member));
         }
         let is_texture = field.ends_with("texture");
-        if !(is_texture || field == "photos" || FILE_FIELDS.contains(&field)) || value.members().len() > 0 {
+        if !names_a_file(field) || value.members().len() > 0 {
             continue;
         }
         let Some(name) = value.string() else { continue };

@@ -2,6 +2,7 @@
 
 use super::history::{Edit, History};
 use super::index::{Element, Span};
+use super::layout;
 use super::path::{DocPath, Step};
 use super::splice::Splice;
 use std::cell::OnceCell;
@@ -63,8 +64,8 @@ impl SceneText {
     /// gets its own line.
     fn add_top_level_container(&mut self, path: &DocPath) -> Option<()> {
         let empty = match path.steps() {
-            [Step::Field(_), Step::Key(_), ..] => "{\n    }",
-            [Step::Field(_), Step::Item(_), ..] => "[\n    ]",
+            [_, Step::Key(_), ..] => "{\n}",
+            [_, Step::Item(_), ..] => "[\n]",
             _ => return Some(()),
         };
         let (root, missing) = self.root()?.descend(&path.steps()[..1]);
@@ -80,6 +81,53 @@ impl SceneText {
         let member = self.get(&path.parent())?.member(step)?;
         self.edit(&path.parent(), Splice::removing(&self.text, member)?);
         Some(())
+    }
+
+    /// Adds an item to the end of a list, which is made if it is missing. Returns the item's path.
+    pub fn append(&mut self, list: &DocPath, value: &str) -> Option<DocPath> {
+        if self.text.contains('\n') && self.get(list).is_none_or(|list| list.text() == "[]") {
+            self.set(list, "[\n]")?;
+        }
+        let path = list.item(self.get(list).map_or(0, |list| list.members().len()));
+        self.set(&path, value)?;
+        Some(path)
+    }
+
+    /// Adds an item to a list, before the one at `index` if there is one.
+    pub fn insert(&mut self, list: &DocPath, index: usize, value: &str) -> Option<()> {
+        match self.get(&list.item(index)) {
+            Some(next) => self.edit(list, Splice::inserting(&self.text, next, value)),
+            None => drop(self.append(list, value)?),
+        }
+        Some(())
+    }
+
+    /// Moves each item, with its comments, to the end of the list that it is paired with. No item may contain another,
+    /// or a list. Returns where they are then.
+    pub fn move_items(&mut self, moves: &[(DocPath, DocPath)]) -> Option<Vec<DocPath>> {
+        let mut copies = Vec::new();
+        for (item, list) in moves {
+            copies.push(self.append(list, &self.get(item)?.text_with_comments())?);
+        }
+        // From the last to the first, so that the paths that are left stay valid.
+        let mut originals = Vec::from_iter(moves.iter().map(|(item, _)| item));
+        originals.sort();
+        for original in originals.into_iter().rev() {
+            match layout::own_lines(&self.text, self.get(original)?.range()) {
+                Some(range) => self.edit(&original.parent(), Splice { range, replacement: String::new() }),
+                None => self.remove(original)?,
+            }
+            for copy in &mut copies {
+                *copy = copy.after_removal_of(original);
+            }
+        }
+        Some(copies)
+    }
+
+    /// Like [`Self::remove`], but it is no failure if the value is missing.
+    pub fn remove_if_present(&mut self, path: &DocPath) -> Option<()> {
+        let is_present = self.get(&path.parent()).and_then(|parent| parent.member(path.steps().last()?)).is_some();
+        if is_present { self.remove(path) } else { Some(()) }
     }
 
     /// Replaces the whole text.

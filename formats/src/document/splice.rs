@@ -2,6 +2,7 @@
 
 use super::format::format_string;
 use super::index::Element;
+use super::layout::{indent_at, reindent, starts_line};
 use super::path::Step;
 use super::scan;
 use std::ops::Range;
@@ -15,6 +16,7 @@ pub struct Splice {
 fn named(step: &Step, value: String) -> String {
     match step {
         Step::Field(name) => format!("{name}: {value}"),
+        Step::UserField(name) => format!("{name}: {value}"),
         Step::Key(key) => format!("{}: {value}", format_string(key)),
         Step::Item(_) => value,
     }
@@ -26,7 +28,7 @@ fn nested(steps: &[Step], value: &str) -> String {
     for step in steps.iter().rev() {
         let member = named(step, text);
         text = match step {
-            Step::Field(_) => format!("({member})"),
+            Step::Field(_) | Step::UserField(_) => format!("({member})"),
             Step::Key(_) => format!("{{{member}}}"),
             Step::Item(_) => format!("[{member}]"),
         };
@@ -42,8 +44,18 @@ impl Splice {
             Some((step, deeper)) if found.text() != "None" => {
                 Self::appending(text, found, named(step, nested(deeper, value)))
             }
-            _ => Some(Self { range: found.range(), replacement: nested(missing, value) }),
+            _ => {
+                let replacement = reindent(&nested(missing, value), "", indent_at(text, found.range().start));
+                Some(Self { range: found.range(), replacement })
+            }
         }
+    }
+
+    /// Puts a new item before one of a list's.
+    pub fn inserting(text: &str, next: Element, value: &str) -> Self {
+        let offset = next.range().start;
+        let separator = if starts_line(text, offset) { format!("\n{}", indent_at(text, offset)) } else { " ".into() };
+        Self { range: offset..offset, replacement: format!("{value},{separator}") }
     }
 
     /// The new member gets its own line if the closing bracket has one.
@@ -57,10 +69,11 @@ impl Splice {
             _ if has_own_line && has_comma => {
                 let indent = &text[line_start..closing];
                 let one_level = if container.text().contains("\n\t") { "\t" } else { "    " };
-                (line_start, format!("{indent}{one_level}{member},\n"))
+                let indent = format!("{indent}{one_level}");
+                (line_start, format!("{indent}{},\n", reindent(&member, "", &indent)))
             }
-            Some(end) => (end, format!(", {member}")),
-            None => (closing, member),
+            Some(end) => (end, format!(", {}", reindent(&member, "", indent_at(text, end)))),
+            None => (closing, reindent(&member, "", indent_at(text, closing))),
         };
         Some(Self { range: offset..offset, replacement })
     }
@@ -73,7 +86,8 @@ impl Splice {
         match after.trim_start().strip_prefix(',') {
             Some(past_comma) => after = past_comma,
             None if scan::starts_with_comma(after) => return None,
-            None => {}
+            // The last member takes the comma before it.
+            None => start = text[..start].trim_end_matches(' ').strip_suffix(',').map_or(start, str::len),
         }
         after = after.trim_start_matches(' ');
         let before = text[..start].trim_end_matches([' ', '\t']);

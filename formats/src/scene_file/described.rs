@@ -1,6 +1,7 @@
 //! Parses values whose kinds and fields come from the tables in [`tandem_world::description`], such as
 //! `Sun(direction: (0, -1, 0), irradiance: (3, 3, 3))`. Numbers are checked here, while the parser knows their line.
 
+use super::parse_hex_color;
 use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, EnumAccess, Error, MapAccess, SeqAccess, VariantAccess, Visitor};
 use std::fmt;
@@ -213,7 +214,7 @@ impl<N: NameSort> Visitor<'_> for Identifier<N> {
     }
 }
 
-struct ValueVisitor<'a>(&'a Param);
+pub struct ValueVisitor<'a>(pub &'a Param);
 
 impl<'de> DeserializeSeed<'de> for ValueVisitor<'_> {
     type Value = Option<Value>;
@@ -227,7 +228,10 @@ impl<'de> Visitor<'de> for ValueVisitor<'_> {
     type Value = Option<Value>;
 
     fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "an array of length {}", self.0.param_type.components())
+        match self.0.param_type {
+            ParamType::Color => out.write_str("3 numbers in round brackets, or a hex colour such as \"#ff8800\""),
+            other => write!(out, "an array of length {}", other.components()),
+        }
     }
 
     fn visit_none<E: Error>(self) -> Result<Self::Value, E> {
@@ -238,8 +242,13 @@ impl<'de> Visitor<'de> for ValueVisitor<'_> {
         match self.0.param_type {
             ParamType::Scalar => Ok(Some(Number(self.0.range).deserialize(deserializer)?.into())),
             ParamType::Switch => Ok(Some(bool::deserialize(deserializer)?.into())),
+            ParamType::Color => deserializer.deserialize_any(self),
             tuple => deserializer.deserialize_tuple(tuple.components(), self),
         }
+    }
+
+    fn visit_str<E: Error>(self, code: &str) -> Result<Self::Value, E> {
+        Ok(Some(parse_hex_color(code).map_err(E::custom)?.into()))
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut numbers: A) -> Result<Self::Value, A::Error> {

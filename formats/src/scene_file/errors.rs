@@ -15,6 +15,7 @@ pub fn explain(text: &str, SpannedError { code, span }: &SpannedError) -> (usize
     let near = if context.trim().is_empty() { String::new() } else { format!(", near {}", quoted(context.trim())) };
     let message = match code {
         Error::ExceededRecursionLimit => too_deep(),
+        Error::UnexpectedChar('#') => format!("a hex colour goes in quotes, as in \"#ff8800\"{near}"),
         Error::InvalidEscape(_) => format!(r"a backslash in a string must be doubled; write \\ or / in a path{near}"),
         Error::ExpectedStructLike => format!("expected round brackets, as in `(1, 2, 3)` or `Sphere()`{near}"),
         Error::TrailingCharacters => format!("unexpected text after the end of the value{near}"),
@@ -27,7 +28,7 @@ pub fn explain(text: &str, SpannedError { code, span }: &SpannedError) -> (usize
     (span.end.line, message)
 }
 
-fn leaves_string_open(line: &str) -> bool {
+pub fn leaves_string_open(line: &str) -> bool {
     let mut characters = line.chars().peekable();
     let mut is_open = false;
     while let Some(character) = characters.next() {

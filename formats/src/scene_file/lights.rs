@@ -22,8 +22,12 @@ pub fn read_light_group<'de, A: MapAccess<'de>>(map: &mut A) -> Result<Option<Li
     Ok(map.next_value::<Option<LightGroupName>>()?.map(|name| name.0))
 }
 
-/// A light whose profiles are file names.
-pub struct Light(pub LightDesc<String>);
+pub struct Light {
+    /// Its profiles are file names.
+    pub desc: LightDesc<String>,
+    pub name: Option<String>,
+    pub is_visible: bool,
+}
 
 static LIGHTS: LazyLock<Variants> = LazyLock::new(|| {
     let fields = |&kind| match kind {
@@ -31,19 +35,31 @@ static LIGHTS: LazyLock<Variants> = LazyLock::new(|| {
         LightKind::Point => Fields::of(kind).optional(&["ies"]),
         _ => Fields::of(kind),
     };
-    LightKind::ALL.iter().map(|kind| fields(kind).optional(&[LIGHT_GROUP])).collect()
+    LightKind::ALL.iter().map(|kind| fields(kind).optional(&[LIGHT_GROUP, "name", "visible"])).collect()
 });
 
 impl<'de> Deserialize<'de> for Light {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        parse_enum(deserializer, "Light", &LIGHTS, |variant| Self(LightDesc::new(LightKind::ALL[variant])))
+        let start =
+            |variant: usize| Self { desc: LightDesc::new(LightKind::ALL[variant]), name: None, is_visible: true };
+        let mut light = parse_enum(deserializer, "Light", &LIGHTS, start)?;
+        // A hidden light stays in the world, so that the editor can list it.
+        if !light.is_visible {
+            let LightDesc { kind, params, beams, .. } = &mut light.desc;
+            for params in beams.iter_mut().chain([params]) {
+                params.set(kind.color_param(), 0.0);
+            }
+        }
+        Ok(light)
     }
 }
 
 impl<'de> ReadField<'de> for Light {
     fn read_field<A: MapAccess<'de>>(&mut self, name: &str, map: &mut A) -> Result<(), A::Error> {
-        let Self(desc) = self;
+        let desc = &mut self.desc;
         match name {
+            "name" => self.name = map.next_value()?,
+            "visible" => self.is_visible = map.next_value::<Option<bool>>()?.unwrap_or(true),
             "profile" => desc.profile = map.next_value()?,
             LIGHT_GROUP => desc.light_group = read_light_group(map)?,
             "ies" => desc.ies = map.next_value()?,

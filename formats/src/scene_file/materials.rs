@@ -16,23 +16,27 @@ pub struct Material {
     pub texture_names: Vec<(Input, String)>,
     /// It is an [`ADJUSTED`], so `desc` holds only the overrides.
     pub is_adjustment: bool,
+    /// The material that an adjustment is a copy of. Without one, it changes those of its own name.
+    pub base_name: Option<String>,
+    /// The textures that are given as `None`, which an adjustment takes away.
+    pub removed_textures: Vec<Input>,
     pub metal: Option<NamedMetal>,
 }
 
-fn value_fields(name: &'static str, kind: MaterialKind) -> Fields {
+fn fields(name: &'static str, kind: MaterialKind) -> Fields {
     let params = Vec::from_iter(kind.slots().filter(|slot| slot.has_field).map(|slot| slot.param));
     let can_emit = kind.slots().any(|slot| slot.input == Input::Emission);
-    Fields::new(name, &params).optional(if can_emit { &[LIGHT_GROUP] } else { &[] })
+    let textures = Vec::from_iter(kind.slots().filter_map(|slot| slot.texture_field));
+    Fields::new(name, &params).optional(&textures).optional(if can_emit { &[LIGHT_GROUP] } else { &[] })
 }
 
 /// One for each kind of material, and then [`ADJUSTED`].
 static VARIANTS: LazyLock<Variants> = LazyLock::new(|| {
     let kinds = MaterialKind::ALL.map(|kind| {
-        let textures = Vec::from_iter(kind.slots().filter_map(|slot| slot.texture_field));
-        let fields = value_fields(kind.name(), kind).optional(&textures);
+        let fields = fields(kind.name(), kind);
         if kind == MaterialKind::Metal { fields.optional(&["name"]) } else { fields }
     });
-    kinds.into_iter().chain([value_fields(ADJUSTED, MaterialKind::Principled)]).collect()
+    kinds.into_iter().chain([fields(ADJUSTED, MaterialKind::Principled).optional(&["from"])]).collect()
 });
 
 impl<'de> Deserialize<'de> for Material {
@@ -43,6 +47,8 @@ impl<'de> Deserialize<'de> for Material {
                 desc: MaterialDesc::new(kind.unwrap_or(MaterialKind::Principled)),
                 texture_names: Vec::new(),
                 is_adjustment: kind.is_none(),
+                base_name: None,
+                removed_textures: Vec::new(),
                 metal: None,
             }
         })
@@ -55,6 +61,10 @@ impl<'de> ReadField<'de> for Material {
             self.metal = map.next_value()?;
             return Ok(());
         }
+        if name == "from" {
+            self.base_name = map.next_value()?;
+            return Ok(());
+        }
         if name == LIGHT_GROUP {
             self.desc.light_group = read_light_group(map)?;
             return Ok(());
@@ -62,8 +72,9 @@ impl<'de> ReadField<'de> for Material {
         let slot = self.desc.kind.slots().find(|slot| slot.param.name == name || slot.texture_field == Some(name));
         let slot = slot.ok_or_else(|| Error::custom("unknown field"))?;
         if slot.texture_field == Some(name) {
-            if let Some(texture) = map.next_value()? {
-                self.texture_names.push((slot.input, texture));
+            match map.next_value()? {
+                Some(texture) => self.texture_names.push((slot.input, texture)),
+                None => self.removed_textures.push(slot.input),
             }
         } else if let Some(value) = read_value(&slot.param, map)? {
             self.desc.set(slot.input, value);

@@ -3,6 +3,7 @@
 mod animation;
 mod described;
 mod errors;
+mod hex_color;
 mod lights;
 mod materials;
 mod numbers;
@@ -13,6 +14,8 @@ mod textures;
 
 pub use animation::*;
 
+pub use errors::leaves_string_open;
+pub use hex_color::parse_hex_color;
 pub use lights::{Light, Sky};
 pub use materials::{ADJUSTED, Material};
 pub use numbers::{Triple, color, vector};

@@ -1,10 +1,10 @@
 //! Numeric types that are range-checked during parsing, while the line number is still known.
 
-use super::described::Number;
+use super::described::{Number, ValueVisitor};
 use nalgebra::Vector3;
 use serde::de::{DeserializeSeed, Error};
 use serde::{Deserialize, Deserializer};
-use tandem_world::description::Range;
+use tandem_world::description::{Param, Range};
 use tandem_world::math::Rgb;
 
 macro_rules! reals {
@@ -48,14 +48,23 @@ impl<'de> Deserialize<'de> for Scale {
 }
 
 pub type Triple = [Real; 3];
-pub type Color = [NonNegative; 3];
+
+#[derive(Clone, Copy)]
+pub struct Color(Rgb);
+
+impl<'de> Deserialize<'de> for Color {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let value = ValueVisitor(&Param::color("color").required()).deserialize(deserializer)?;
+        value.map(|value| Self(value.color())).ok_or_else(|| D::Error::custom("expected a colour"))
+    }
+}
 
 pub fn vector(triple: Triple) -> Vector3<f64> {
     triple.map(|Real(value)| value).into()
 }
 
-pub fn color(channels: Color) -> Rgb {
-    channels.map(|NonNegative(value)| value as f32).into()
+pub fn color(Color(rgb): Color) -> Rgb {
+    rgb
 }
 
 /// An integer in `MIN..=MAX`.

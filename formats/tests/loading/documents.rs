@@ -239,7 +239,7 @@ fn a_member_is_removed_with_its_comma_and_its_line() {
     assert_eq!(without(DocPath::of("lights").item(0)).unwrap(), text.replace("        A(a: 1),\n", ""));
     assert_eq!(without(DocPath::of("lights").item(1)).unwrap(), text.replace("B, ", ""));
     assert_eq!(without(DocPath::of("bookmarks").key("1")).unwrap(), text.replace("\"1\": (), ", ""));
-    assert_eq!(without(DocPath::of("bookmarks").key("2")).unwrap(), text.replace("\"2\": ()", ""));
+    assert_eq!(without(DocPath::of("bookmarks").key("2")).unwrap(), text.replace(", \"2\": ()", ""));
     assert_eq!(without(DocPath::of("lights").item(0).field("a")).unwrap(), text.replace("a: 1", ""));
     assert_eq!(without(DocPath::of("lights").item(2)), None);
 }

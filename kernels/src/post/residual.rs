@@ -15,11 +15,17 @@ pub struct ResidualInputs {
 }
 
 impl ResidualInputs {
+    /// What outlier rejection has taken from the pixel's mean. [`Moments`] holds the sum.
+    #[inline(always)]
+    fn outliers(&self, pixel: [i32; 2]) -> Rgb {
+        self.noisy.get_vec3(Moments::REJECTED, pixel) * rcp(max(self.noisy.get(Moments::SAMPLES, pixel), 1.0))
+    }
+
     /// The denoised reflected light, and the residual.
     #[inline(always)]
     fn split(&self, pixel: [i32; 2]) -> (Rgb, Rgb) {
         let denoised = mul(self.fit.get_vec3(3, pixel), GBuffer::safe_albedo(&self.gbuffer, pixel));
-        let noisy = self.noisy.get_vec3(0, pixel) + self.noisy.get_vec3(Moments::REJECTED, pixel);
+        let noisy = self.noisy.get_vec3(0, pixel) + self.outliers(pixel);
         (denoised, noisy - self.gbuffer.get_vec3(GBuffer::EMISSION, pixel) - denoised)
     }
 }
@@ -41,7 +47,7 @@ impl PixelKernel<3> for ResidualPower {
     fn pixel(&self, pixel: [i32; 2]) -> [f32; 3] {
         let (denoised, residual) = self.inputs.split(pixel);
         let [denoised, residual] = [luminance(denoised), luminance(residual)];
-        let outliers = luminance(self.inputs.noisy.get_vec3(Moments::REJECTED, pixel));
+        let outliers = luminance(self.inputs.outliers(pixel));
         let albedo = luminance(GBuffer::safe_albedo(&self.inputs.gbuffer, pixel));
         let variance = |component: usize| max(self.lights[component].get(Moments::VARIANCE, pixel), 0.0);
         let unmeasured = mad(outliers, outliers, self.variance_floor * denoised * denoised);

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
-use tandem_formats::document::{self, Changes, DocPath, SceneText};
+use tandem_formats::document::{self, Changes, SceneText};
 use tandem_output::{Guard, Output, first_free, resolve};
 
 /// The built-in scenes: those that refer to no other files.
@@ -22,6 +22,7 @@ pub const BUILT_IN: [(&str, &str); 7] = [
     ("lens", include_str!("../../../scenes/gallery/lens.ron")),
     ("embers", include_str!("../../../scenes/gallery/embers.ron")),
 ];
+const NEW_SCENE: (&str, &str) = ("untitled", include_str!("untitled.ron"));
 const DRAFT_DELAY: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
@@ -29,6 +30,7 @@ pub enum DocumentOrigin {
     Scene(PathBuf),
     Model(PathBuf),
     BuiltIn(usize),
+    New,
 }
 
 pub struct Document {
@@ -42,6 +44,7 @@ pub struct Document {
     disk_bytes: Option<Vec<u8>>,
     /// Whether `text` differs from `saved_text`.
     is_edited: bool,
+    state_folder: Option<PathBuf>,
     draft: Draft,
     draft_state: DraftState,
     /// A thread that is writing the draft. It works on a copy of `draft`, which it returns.
@@ -66,22 +69,24 @@ impl DocumentOrigin {
         if is_scene { Self::Scene(file) } else { Self::Model(file) }
     }
 
-    fn draft(&self) -> Draft {
-        match self {
-            Self::Scene(file) | Self::Model(file) => Draft::for_path(&resolve(file)),
-            Self::BuiltIn(index) => Draft::for_path(Path::new(BUILT_IN[*index].0)),
-        }
+    fn draft(&self, state_folder: Option<&Path>) -> Draft {
+        let path = match self {
+            Self::Scene(file) | Self::Model(file) => resolve(file),
+            Self::BuiltIn(index) => BUILT_IN[*index].0.into(),
+            Self::New => NEW_SCENE.0.into(),
+        };
+        Draft::for_path(&path, state_folder)
     }
 }
 
 impl Document {
-    pub fn new(origin: DocumentOrigin) -> Self {
+    pub fn new(origin: DocumentOrigin, state_folder: Option<PathBuf>) -> Self {
+        let built_in = |(name, text): (&str, &str)| (format!("{name}.ron").into(), Some(Arc::from(text)));
         let (path, saved_text) = match &origin {
             DocumentOrigin::Scene(file) => (file.clone(), None),
             DocumentOrigin::Model(file) => (file.with_extension("ron"), None),
-            DocumentOrigin::BuiltIn(index) => {
-                (format!("{}.ron", BUILT_IN[*index].0).into(), Some(Arc::from(BUILT_IN[*index].1)))
-            }
+            DocumentOrigin::BuiltIn(index) => built_in(BUILT_IN[*index]),
+            DocumentOrigin::New => built_in(NEW_SCENE),
         };
         let scene_refers_to = |model: &Path| {
             let name = model.file_name().unwrap_or_default().to_string_lossy();
@@ -90,7 +95,7 @@ impl Document {
         let companion_scene =
             matches!(&origin, DocumentOrigin::Model(model) if scene_refers_to(model)).then(|| path.clone());
         let text = SceneText::new(saved_text.as_deref().unwrap_or_default());
-        let draft = origin.draft();
+        let draft = origin.draft(state_folder.as_deref());
         Self {
             origin,
             path,
@@ -98,6 +103,7 @@ impl Document {
             saved_text,
             disk_bytes: None,
             is_edited: false,
+            state_folder,
             draft,
             draft_state: DraftState::NotRestored,
             autosave: None,
@@ -113,10 +119,24 @@ impl Document {
         }
     }
 
+    pub fn origin(&self) -> &DocumentOrigin {
+        &self.origin
+    }
+
+    /// The name by which the text can refer to a file. Until it has been saved, a scene without a file has no folder to
+    /// be relative to.
+    pub fn name_for(&self, file: &Path) -> Result<String> {
+        if self.file().is_some() {
+            return Ok(tandem_output::relative_path(&resolve(&self.path), file)?);
+        }
+        Ok(std::path::absolute(file)?.to_str().context("a scene can only name a path in UTF-8")?.into())
+    }
+
     pub fn title(&self) -> String {
         let name = match &self.origin {
             DocumentOrigin::BuiltIn(0) => String::new(),
             DocumentOrigin::BuiltIn(index) => format!(" - {}", BUILT_IN[*index].0),
+            DocumentOrigin::New => format!(" - {}", NEW_SCENE.0),
             DocumentOrigin::Scene(file) | DocumentOrigin::Model(file) => {
                 format!(" - {}", file.file_name().unwrap_or_default().display())
             }
@@ -221,16 +241,17 @@ impl Document {
         }
     }
 
-    pub fn remove(&mut self, path: &DocPath) -> Result<()> {
-        self.text.remove(path).context("it cannot be removed from the scene's text")?;
+    /// Adds to the current undo step.
+    pub fn edit<T>(&mut self, change: impl FnOnce(&mut SceneText) -> Result<T>) -> Result<T> {
+        let result = change(&mut self.text);
         self.on_text_changed();
-        Ok(())
+        result
     }
 
-    pub fn set(&mut self, path: &DocPath, value: &str) -> Result<()> {
-        let result = self.text.set(path, value);
-        self.on_text_changed();
-        result.context("the scene's text is broken, so it cannot be edited")
+    /// Like [`Self::edit`], but a change that fails leaves the text as it was.
+    pub fn edit_whole<T>(&mut self, change: impl FnOnce(&mut SceneText) -> Result<T>) -> Result<T> {
+        let before = self.text.as_str().to_string();
+        self.edit(|text| change(text).inspect_err(|_| text.replace(&before)))
     }
 
     /// The edits of one gesture, such as a drag, form a single undo step.
@@ -348,14 +369,14 @@ impl Document {
             (None, DocumentOrigin::Model(model)) => {
                 new_file(&first_free(|number| model.with_file_name(name(number)))).or_else(|_| unused_file(name))?
             }
-            (None, DocumentOrigin::BuiltIn(_)) => unused_file(name)?,
+            (None, DocumentOrigin::BuiltIn(_) | DocumentOrigin::New) => unused_file(name)?,
         };
         self.save_to(&output)
     }
 
     fn save_to(&mut self, output: &Output) -> Result<PathBuf> {
         let file = output.path().to_path_buf();
-        let text = if resolve(&file).parent() == resolve(&self.path).parent() {
+        let text = if self.file().is_some() && resolve(&file).parent() == resolve(&self.path).parent() {
             self.text.as_str().into()
         } else {
             document::rename_files(&self.text, &self.path, |referenced| {
@@ -382,7 +403,7 @@ impl Document {
         self.saved_text = Some(text.into());
         self.is_edited = false;
         self.disk_bytes = Some(bytes);
-        self.draft = self.origin.draft();
+        self.draft = self.origin.draft(self.state_folder.as_deref());
         Ok(file)
     }
 }

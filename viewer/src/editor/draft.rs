@@ -27,11 +27,11 @@ fn write_private(file: &Path, text: &str) -> Result<()> {
 }
 
 impl Draft {
-    pub fn for_path(path: &Path) -> Self {
+    pub fn for_path(path: &Path, state_folder: Option<&Path>) -> Self {
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
         let path_bytes = path.as_os_str().as_encoded_bytes();
         let name = format!("{}-{:016x}", String::from_iter(stem.chars().take(40)), stable_hash(path_bytes));
-        Self { folder: tandem_output::state_folder().map(|folder| folder.join("unsaved")), name, last_seen_text: None }
+        Self { folder: state_folder.map(|folder| folder.join("unsaved")), name, last_seen_text: None }
     }
 
     fn file(&self, suffix: &str) -> Option<PathBuf> {

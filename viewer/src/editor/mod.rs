@@ -71,7 +71,7 @@ impl Editor {
         needs_devices: bool,
     ) -> Self {
         Self {
-            document: Document::new(origin),
+            document: Document::new(origin, setup.state_folder.clone()),
             error: None,
             warnings: Vec::new(),
             messages: Vec::new(),
@@ -111,11 +111,12 @@ impl Editor {
     }
 
     pub fn is_busy(&self) -> bool {
-        self.loader.is_some()
-            || self.needs_reload
-            || self.document.text().has_changes()
-            || self.watcher.has_pending_events()
-            || self.document.is_draft_dirty()
+        !self.is_settled() || self.watcher.has_pending_events() || self.document.is_draft_dirty()
+    }
+
+    /// Whether every edit has reached the displayed world, or has ended in an error.
+    pub fn is_settled(&self) -> bool {
+        self.loader.is_none() && !self.needs_reload && !self.document.text().has_changes()
     }
 
     pub fn is_loading(&self) -> bool {

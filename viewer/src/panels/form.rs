@@ -1,7 +1,7 @@
 //! Reads values from the scene's text, and turns edits of them into actions.
 
-use super::widgets::{combo_box, edit_param, row};
-use crate::actions::Action;
+use super::widgets::{combo_box, param_editor, row};
+use crate::actions::{Action, ValueEdit};
 use egui::Ui;
 use tandem_formats::document::{self, DocPath, Element, SceneText};
 use tandem_world::description::{Param, ParamType, Value};
@@ -35,12 +35,34 @@ impl<'a> Form<'a> {
     }
 
     pub fn set(&mut self, path: DocPath, value: impl Into<String>) {
-        self.actions.push(Action::Set(path, value.into()));
+        self.request(ValueEdit::Set(path, value.into()));
+    }
+
+    pub fn request(&mut self, action: impl Into<Action>) {
+        self.actions.push(action.into());
+    }
+
+    pub fn button(&mut self, ui: &mut Ui, label: &str, action: impl Into<Action>) {
+        if ui.button(label).clicked() {
+            self.request(action);
+        }
     }
 
     /// Shows an editor for one of the item's fields. If the text omits it, its value is `fallback`, or else the
     /// parameter's default. With neither, leaving it out has a meaning of its own, and no editor is shown.
     pub fn param(&mut self, ui: &mut Ui, item: &Item, param: &Param, fallback: Option<Value>) {
+        self.param_with(ui, item, param, fallback, |_, _| {});
+    }
+
+    /// Like [`Self::param`], with more controls at the end of its row.
+    pub fn param_with(
+        &mut self,
+        ui: &mut Ui,
+        item: &Item,
+        param: &Param,
+        fallback: Option<Value>,
+        more: impl FnOnce(&mut Ui, &mut Self),
+    ) {
         if param.param_type == ParamType::Switch {
             return self.checkbox(
                 ui,
@@ -52,9 +74,12 @@ impl<'a> Form<'a> {
         let count = param.param_type.components();
         let written = item.field(param.name).and_then(Element::numbers).filter(|numbers| numbers.len() == count);
         let Some(current) = written.or_else(|| Some(fallback.or(param.default)?.0[..count].into())) else { return };
-        if let Some(new) = edit_param(ui, param, current, self.scene_radius) {
-            self.set(item.path.field(param.name), document::format_numbers(&new));
-        }
+        row(ui, param.name, |ui| {
+            if let Some(new) = param_editor(ui, param, current, self.scene_radius) {
+                self.set(item.path.field(param.name), document::format_numbers(&new));
+            }
+            more(ui, self);
+        });
     }
 
     pub fn checkbox(&mut self, ui: &mut Ui, item: &Item, name: &'static str, default: bool) {

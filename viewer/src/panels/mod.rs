@@ -1,25 +1,33 @@
 //! The UI that is drawn over the image. Panels read the app's state, and request changes as actions.
 
+mod camera;
+mod film;
 mod form;
 mod gizmo;
 mod inspector;
+mod lighting;
 mod material;
 mod menu;
 mod outliner;
-mod settings;
+mod overlay;
+mod render_dialog;
 mod statistics;
+mod texture_slot;
+mod timeline;
+mod viewport;
 mod widgets;
 
 use crate::actions::{Action, HELP};
 use crate::app::App;
 use crate::editor::DocumentOrigin;
-use crate::ui_state::{MENU_HEIGHT, SIDE_WIDTH, UiOutput};
-use egui::{
-    Align2, Area, Color32, CursorIcon, Frame, Grid, Panel, PointerButton, ProgressBar, ScrollArea, Sense, Ui, vec2,
-};
+use crate::ui_state::{MENU_HEIGHT, SIDE_WIDTH, TIMELINE_HEIGHT, Tab, UiOutput};
+use egui::{Align2, Area, Color32, Frame, Grid, Panel, ProgressBar, Rect, ScrollArea, Ui, vec2};
 
 /// In points.
 const MIN_VIEWPORT_WIDTH: f32 = 40.0;
+const MIN_OUTLINER_HEIGHT: f32 = 70.0;
+/// Of the side panel's height, at first.
+const OUTLINER_FRACTION: f32 = 0.28;
 const ERROR_COLOR: Color32 = Color32::from_rgb(150, 30, 30);
 
 pub fn show(ui: &mut Ui, app: &mut App, output: &mut UiOutput) {
@@ -28,39 +36,54 @@ pub fn show(ui: &mut Ui, app: &mut App, output: &mut UiOutput) {
     if app.ui_state.has_panels {
         Panel::top("menu").exact_size(MENU_HEIGHT).show_inside(ui, |ui| menu::show(ui, app, actions));
     }
-    if app.ui_state.has_panels && app.viewer.is_some() && window.width() >= SIDE_WIDTH + MIN_VIEWPORT_WIDTH {
-        Panel::right("side").exact_size(SIDE_WIDTH).resizable(false).show_inside(ui, |ui| {
-            ScrollArea::vertical()
-                .auto_shrink(false)
-                .show(ui, |ui| ui.add_enabled_ui(app.editor.is_editable(), |ui| side_panel(ui, app, actions)));
+    let has_room = window.width() >= SIDE_WIDTH + MIN_VIEWPORT_WIDTH && window.height() >= 3.0 * MIN_OUTLINER_HEIGHT;
+    if app.ui_state.has_panels && app.viewer.is_some() && has_room {
+        Panel::bottom("timeline").exact_size(TIMELINE_HEIGHT).show_inside(ui, |ui| timeline::show(ui, app, actions));
+        let widths = SIDE_WIDTH..=(0.6 * window.width()).max(SIDE_WIDTH);
+        Panel::right("side").default_size(SIDE_WIDTH).size_range(widths).show_inside(ui, |ui| {
+            // Contents that are too wide are clipped, so that the panel never changes its size by itself.
+            let area = ui.available_rect_before_wrap();
+            let mut contents = ui.new_child(egui::UiBuilder::new().max_rect(area));
+            contents.add_enabled_ui(app.editor.is_editable(), |ui| side_panel(ui, app, actions));
+            ui.advance_cursor_after_rect(area);
         });
     }
-    let viewport = ui.available_rect_before_wrap();
-    let response = ui.allocate_rect(viewport, Sense::CLICK | Sense::DRAG);
-    let response = if app.ui_state.is_focusing { response.on_hover_cursor(CursorIcon::Crosshair) } else { response };
-    if response.clicked()
-        && let Some(point) = response.interact_pointer_pos()
-    {
-        let point = ((point - viewport.min) / viewport.size()).to_pos2();
-        if app.ui_state.is_focusing || ui.input(|input| input.modifiers.ctrl) {
-            actions.push(Action::FocusAt(point));
-        } else if app.ui_state.has_panels {
-            actions.push(Action::SelectAt(point));
+    let viewport = viewport::show(ui, app, output);
+    popups(ui, app, [window, viewport], &mut output.actions);
+    output.viewport = Some(viewport);
+    output.is_released = !ui.input(|input| input.pointer.any_down()) && !ui.egui_wants_keyboard_input();
+}
+
+fn side_panel(ui: &mut Ui, app: &mut App, actions: &mut Vec<Action>) {
+    let height = ui.available_height();
+    let outliner = Panel::top("outliner").resizable(true).frame(Frame::NONE).default_size(OUTLINER_FRACTION * height);
+    outliner
+        .size_range(MIN_OUTLINER_HEIGHT..=height - MIN_OUTLINER_HEIGHT)
+        .show_inside(ui, |ui| outliner::show(ui, app, actions));
+    ui.add_space(4.0);
+    ui.horizontal(|ui| {
+        for tab in [Tab::Object, Tab::Material, Tab::Lighting, Tab::Camera, Tab::Film] {
+            ui.selectable_value(&mut app.ui_state.tab, tab, format!("{tab:?}"));
         }
-    }
-    let drag_amount = response.drag_delta() / viewport.height().max(1.0);
-    if response.dragged_by(PointerButton::Middle) {
-        output.pan += drag_amount;
-    } else {
-        output.drag += drag_amount;
-    }
-    if app.ui_state.has_panels
-        && app.editor.is_editable()
-        && viewport.is_positive()
-        && let Some(viewer) = &app.viewer
-    {
-        gizmo::show(ui, viewport, viewer, app, actions);
-    }
+    });
+    ui.separator();
+
+    let App { viewer: Some(viewer), editor, selection, ui_state, .. } = app else { return };
+    let world = &viewer.frame_controller.world;
+    let mut form =
+        form::Form { text: editor.document.text(), scene_radius: viewer.camera_controller.scene_radius(), actions };
+    let tab = ui_state.tab;
+    ScrollArea::vertical().id_salt(tab as u32).auto_shrink(false).show(ui, |ui| match tab {
+        Tab::Object => inspector::show(ui, &mut form, world, selection, ui_state.click_mode),
+        Tab::Material => material::show(ui, &mut form, world, selection, ui_state),
+        Tab::Lighting => lighting::show(ui, &mut form, world),
+        Tab::Camera => camera::show(ui, &mut form, viewer, ui_state),
+        Tab::Film => film::show(ui, &mut form, world),
+    });
+}
+
+/// Shows all that floats over the panels and the image.
+fn popups(ui: &mut Ui, app: &mut App, [window, viewport]: [Rect; 2], actions: &mut Vec<Action>) {
     let corner = |id: &'static str, anchor: Align2, position| {
         Area::new(id.into()).pivot(anchor).fixed_pos(position).fade_in(false)
     };
@@ -86,24 +109,12 @@ pub fn show(ui: &mut Ui, app: &mut App, output: &mut UiOutput) {
             Frame::popup(ui.style()).show(ui, |ui| list.show(ui, help))
         });
     }
-    output.viewport = Some(viewport);
-    output.is_over_viewport = response.hovered();
-    output.is_released = !ui.input(|input| input.pointer.any_down()) && !ui.egui_wants_keyboard_input();
-}
-
-fn side_panel(ui: &mut Ui, app: &mut App, actions: &mut Vec<Action>) {
-    let Some(viewer) = &app.viewer else { return };
-    let world = &viewer.frame_controller.world;
-    let text = app.editor.document.text();
-    outliner::show(ui, viewer, app.selection, actions);
-    ui.separator();
-    let mut form = form::Form { text, scene_radius: viewer.camera_controller.scene_radius(), actions };
-    match app.selection {
-        Some(selection) => inspector::show(ui, &mut form, world, selection),
-        None => drop(ui.weak("Click something to edit it.")),
+    if app.ui_state.has_render_dialog {
+        render_dialog::show(ui, app, actions);
     }
-    ui.separator();
-    settings::show(ui, &mut form, viewer, &mut app.ui_state);
+    if let Some(dialog) = &mut app.dialog {
+        dialog.show(ui);
+    }
 }
 
 /// Shows errors, progress and messages. Errors and progress appear even when the panels are hidden.
@@ -134,15 +145,10 @@ fn notices(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
             })
         });
     }
-    if let Some(render) = &app.background_render {
-        card.show(ui, |ui| {
-            ui.horizontal(|ui| {
-                ui.add(ProgressBar::new(render.progress()).desired_width(200.0).text("Rendering a snapshot"));
-                if ui.button("Stop and save").clicked() {
-                    actions.push(Action::BackgroundRender);
-                }
-            })
-        });
+    if let Some(render) = &app.background_render
+        && !app.ui_state.has_render_dialog
+    {
+        card.show(ui, |ui| render_dialog::progress(ui, render, actions));
     }
     if let Some(announcement) =
         app.title.announcement().filter(|announcement| app.ui_state.has_panels || announcement.is_error)

@@ -1,11 +1,12 @@
 //! Editor widgets, chosen by a parameter's type and range.
 
 use egui::ecolor::{gamma_u8_from_linear_f32, linear_f32_from_gamma_u8};
-use egui::{ComboBox, DragValue, Slider, SliderClamping, TextEdit, Ui, vec2};
+use egui::{ComboBox, DragValue, Response, Slider, SliderClamping, TextEdit, Ui, vec2};
 use std::ops::RangeInclusive;
 use tandem_world::description::{Param, ParamType, Range};
 
 const LABEL_WIDTH: f32 = 82.0;
+const SLIDER_WIDTH: f32 = 90.0;
 
 /// The fields of a node's transform.
 pub const POSITION: Param = Param::vector("position", Range::ANY).or(0.0);
@@ -21,7 +22,7 @@ fn slider_range(param: &Param) -> Option<RangeInclusive<f64>> {
     Some(match param.name {
         "ior" => 1.0..=3.0,
         "inner" | "outer" => 0.0..=89.0,
-        "size" => 0.0..=45.0,
+        "size" if param.range == Range::HALF_ANGLE => 0.0..=45.0,
         "elevation" => -10.0..=90.0,
         "azimuth" => 0.0..=360.0,
         "rotation" => -180.0..=180.0,
@@ -55,6 +56,16 @@ fn is_reflectance(param: &Param) -> bool {
     param.default.is_some_and(|default| default.scalar() > 0.0)
 }
 
+/// Names a control that has no text, in the accessibility tree.
+pub fn set_name(response: &Response, name: &str) {
+    let [x0, y0, x1, y1] =
+        [response.rect.min.x, response.rect.min.y, response.rect.max.x, response.rect.max.y].map(f64::from);
+    response.ctx.accesskit_node_builder(response.id, |node| {
+        node.set_label(name);
+        node.set_bounds(egui::accesskit::Rect { x0, y0, x1, y1 });
+    });
+}
+
 pub fn row<R>(ui: &mut Ui, name: &str, controls: impl FnOnce(&mut Ui) -> R) -> R {
     let contents = |ui: &mut Ui| {
         let font = egui::TextStyle::Body.resolve(ui.style());
@@ -62,14 +73,23 @@ pub fn row<R>(ui: &mut Ui, name: &str, controls: impl FnOnce(&mut Ui) -> R) -> R
         let label = ui.painter().layout(name.replace('_', " "), font, color, LABEL_WIDTH);
         let (rect, _) = ui.allocate_exact_size(vec2(LABEL_WIDTH, label.size().y.max(18.0)), egui::Sense::hover());
         ui.painter().galley(rect.left_center() - vec2(0.0, 0.5 * label.size().y), label, color);
-        ui.push_id(name, controls).inner
+        let named_controls = |ui: &mut Ui| {
+            ui.accesskit_node_builder(ui.unique_id(), |node| node.set_label(name));
+            controls(ui)
+        };
+        ui.push_id(name, named_controls).inner
     };
     ui.horizontal(contents).inner
 }
 
 /// Shows a labelled editor for `value`, which has one number for each component. Returns it if it was changed.
-pub fn edit_param(ui: &mut Ui, param: &Param, mut value: Vec<f64>, scene_radius: f64) -> Option<Vec<f64>> {
-    let has_changed = row(ui, param.name, |ui| match param.param_type {
+pub fn edit_param(ui: &mut Ui, param: &Param, value: Vec<f64>, scene_radius: f64) -> Option<Vec<f64>> {
+    row(ui, param.name, |ui| param_editor(ui, param, value, scene_radius))
+}
+
+/// Like [`edit_param`], without the label.
+pub fn param_editor(ui: &mut Ui, param: &Param, mut value: Vec<f64>, scene_radius: f64) -> Option<Vec<f64>> {
+    let has_changed = match param.param_type {
         ParamType::Color if is_reflectance(param) => color_editor(ui, &mut value) | hex_editor(ui, &mut value),
         ParamType::Color => hdr_color_editor(ui, &mut value, param.range),
         ParamType::Scalar | ParamType::Switch => match slider_range(param) {
@@ -79,7 +99,7 @@ pub fn edit_param(ui: &mut Ui, param: &Param, mut value: Vec<f64>, scene_radius:
         ParamType::Pair | ParamType::Vector => {
             vector_editor(ui, &mut value, param.range, vector_speed(param, scene_radius))
         }
-    });
+    };
     let is_valid = value.iter().all(|number| number.is_finite()) && !(*param == SCALE && value.contains(&0.0));
     (has_changed && is_valid).then_some(value)
 }
@@ -96,6 +116,7 @@ fn number_parser(current: f64) -> impl Fn(&str) -> Option<f64> {
 }
 
 fn slider(ui: &mut Ui, value: &mut f64, range: RangeInclusive<f64>) -> bool {
+    ui.spacing_mut().slider_width = SLIDER_WIDTH;
     let parser = number_parser(*value);
     let slider = Slider::new(value, range).clamping(SliderClamping::Edits).max_decimals(3);
     ui.add(slider.custom_formatter(|number, _| format_number(number)).custom_parser(parser)).changed()
@@ -173,6 +194,22 @@ fn hex_editor(ui: &mut Ui, value: &mut [f64]) -> bool {
         }
     }
     typed.is_some()
+}
+
+/// A labelled text field. Returns the text once it has been changed and the field is left.
+pub fn text_field(ui: &mut Ui, name: &str, current: &str) -> Option<String> {
+    row(ui, name, |ui| {
+        let id = ui.id().with("typed");
+        let mut text = ui.data(|data| data.get_temp(id)).unwrap_or_else(|| current.to_string());
+        let field = ui.add(TextEdit::singleline(&mut text).desired_width(180.0));
+        if field.has_focus() {
+            ui.data_mut(|data| data.insert_temp(id, text.clone()));
+        } else {
+            ui.data_mut(|data| data.remove::<String>(id));
+        }
+        let is_cancelled = ui.input(|input| input.key_pressed(egui::Key::Escape));
+        (field.lost_focus() && !is_cancelled && text != current).then_some(text)
+    })
 }
 
 /// Returns the choice that was clicked, unless it is the current one.

@@ -50,6 +50,15 @@ impl Deformer {
         self.steps.iter().map(end).fold(0.0, f64::max)
     }
 
+    pub fn first_cycle_end(&self) -> f64 {
+        let end = |step: &Deform| match step {
+            Deform::Wave { period, .. } | Deform::Twist { period, .. } => *period,
+            Deform::Morph { track, .. } => track.timing.first_cycle_end(),
+            Deform::Skin(skin) => skin.period,
+        };
+        self.steps.iter().map(end).fold(0.0, f64::max)
+    }
+
     pub fn pose(&self, time: f64, vertices: &mut [Vertex]) -> Aabb {
         pose_in_parallel(vertices, |first, vertices| {
             let rest = &self.rest[first..][..vertices.len()];

@@ -63,11 +63,18 @@ pub struct Fracture {
 }
 
 impl KeyedTransform {
+    pub(crate) fn trs_at(&self, time: f64) -> [Vector3<f64>; 3] {
+        self.tracks.each_ref().map(|(track, rest)| track.as_ref().and_then(|track| track.at(time)).unwrap_or(*rest))
+    }
+
+    fn first_cycle_end(&self) -> f64 {
+        let ends = self.tracks.iter().flat_map(|(track, _)| track).map(|track| track.timing.first_cycle_end());
+        let one_turn = if self.spin == Vector3::zeros() { 0.0 } else { std::f64::consts::TAU / self.spin.norm() };
+        ends.fold(one_turn, f64::max)
+    }
+
     fn at(&self, time: f64) -> Affine {
-        let [position, rotation, scale] = self
-            .tracks
-            .each_ref()
-            .map(|(track, rest)| track.as_ref().and_then(|track| track.at(time)).unwrap_or(*rest));
+        let [position, rotation, scale] = self.trs_at(time);
         let spin = Affine { linear: Rotation3::new(self.spin * time).into_inner(), ..Affine::IDENTITY };
         Affine::from_parts(position, rotation, Vector3::repeat(1.0)) * spin.prescaled(scale)
     }
@@ -111,6 +118,14 @@ impl NodeAnimation {
             Trigger::Local(time) => self.start + time,
             Trigger::Scene(time) => time,
         }
+    }
+
+    /// The time by which all of it has played once. A model's clip is left out.
+    pub(crate) fn first_cycle_end(&self) -> f64 {
+        let keys = self.keyed_transform.as_ref().map(KeyedTransform::first_cycle_end);
+        let deformation = self.deformer.as_ref().map(Deformer::first_cycle_end);
+        let end = Some(self.end()).filter(|end| end.is_finite());
+        [keys, deformation, end].into_iter().flatten().fold(0.0, f64::max)
     }
 
     /// The scene time after which the node stops changing.

@@ -33,6 +33,10 @@ impl Timing {
         if self.repeat == Repeat::Once || self.first == self.last { self.last } else { f64::INFINITY }
     }
 
+    pub fn first_cycle_end(&self) -> f64 {
+        if self.repeat == Repeat::PingPong { 2.0 * self.last - self.first } else { self.last }
+    }
+
     fn wrap(&self, time: f64) -> f64 {
         let elapsed = time - self.first;
         let period = self.last - self.first;

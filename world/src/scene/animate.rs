@@ -23,6 +23,13 @@ impl World {
         self.animations.values().map(NodeAnimation::end).chain(camera).fold(self.grid_sequences.end(), f64::max)
     }
 
+    /// The time by which every animation has played once, even if it repeats.
+    pub fn animation_length(&self) -> f64 {
+        let camera = self.camera_path.as_ref().map(|path| path.position.timing.first_cycle_end());
+        let ends = self.animations.values().map(NodeAnimation::first_cycle_end).chain(camera);
+        ends.fold(self.grid_sequences.end().max(self.outline.clip_duration), f64::max)
+    }
+
     /// Evaluates all animation at `time`, which must be within the limits.
     pub fn set_time(&mut self, time: f64) {
         self.time = time;

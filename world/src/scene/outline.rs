@@ -2,6 +2,7 @@
 
 use super::World;
 use crate::Affine;
+use crate::description::material::Adjustment;
 use crate::description::{Input, LightDesc, LightKind, MaterialDesc, light};
 use nalgebra::Vector3;
 use std::collections::{BTreeMap, BTreeSet};
@@ -53,6 +54,10 @@ pub struct MaterialSource {
     pub base: MaterialDesc,
     /// The textures that a scene file's material names.
     pub texture_names: Vec<(Input, String)>,
+    /// The adjustment that it was loaded with, whose textures those then are.
+    pub adjustment: Option<Adjustment>,
+    /// The name of the material that `base` is a copy of.
+    pub base_name: Option<String>,
     pub fixups: Vec<TextureFixup>,
 }
 
@@ -99,11 +104,12 @@ pub struct NodeItem {
     pub owner: Option<u32>,
 }
 
-#[derive(Clone, Copy)]
 pub struct LightItem {
     pub node: Option<u32>,
     /// Position in its `lights` list. `None` for a light of an imported model.
     pub index: Option<usize>,
+    pub name: Option<String>,
+    pub is_visible: bool,
 }
 
 impl LightItem {
@@ -159,6 +165,29 @@ impl World {
 
     pub fn has_mesh(&self, node: u32) -> bool {
         self.graph.nodes[node].renderable.is_some_and(|renderable| matches!(renderable.shape, Shape::Mesh(_)))
+    }
+
+    /// World-space points whose convex hull holds a node's subtree, or the whole scene for `None`: the vertices of its
+    /// meshes, and the corners of the bounds of its other shapes and of scattered copies.
+    pub fn hull_points(&self, node: Option<u32>) -> impl Iterator<Item = Vector3<f64>> {
+        let all = || self.graph.nodes.iter().map(|(index, _)| index).collect();
+        let nodes = node.map_or_else(all, |node| self.graph.subtree(node)).into_iter();
+        let shown = nodes.map(|node| &self.graph.nodes[node]).filter(|node| node.is_shown);
+        let placed = shown.filter_map(|node| Some((node.placed_renderable()?, node.instancer_index.is_some())));
+        placed.flat_map(|((renderable, to_world), is_copy)| {
+            let mesh = renderable.mesh().filter(|_| !is_copy);
+            let vertices = mesh.into_iter().flat_map(|mesh| self.meshes[mesh].data().vertices.iter());
+            let bounds = self.loose_bounds(renderable.shape, &to_world);
+            let corners = bounds.corners().into_iter().filter(move |_| mesh.is_none() && !bounds.is_empty());
+            let vertices = vertices.map(move |vertex| to_world.transform_point(vertex.position.cast()));
+            vertices.chain(corners.map(|corner| Vector3::from(corner).cast()))
+        })
+    }
+
+    /// The position, rotation and scale that a scene file's node has now, if it is animated.
+    pub fn keyed_trs(&self, node: u32) -> Option<[Vector3<f64>; 3]> {
+        let animation = self.animations.get(&node)?;
+        Some(animation.keyed_transform.as_ref()?.trs_at(animation.local_time(self.time)))
     }
 
     /// World-space bounds of a node's subtree, or of the whole scene for `None`. Empty for an infinite plane.

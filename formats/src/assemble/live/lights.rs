@@ -10,7 +10,7 @@ use tandem_world::{SceneLight, World};
 pub fn update_light(world: &mut World, node: Option<u32>, index: usize, field: &str, element: Element) -> Outcome {
     let light = world.outline.lights.iter().position(|item| item.node == node && item.index == Some(index));
     let light = light.ok_or(NeedsReload)? as u32;
-    let file::Light(desc) = parse(element.text())?;
+    let file::Light { desc, .. } = parse(element.text())?;
     // The other fields name a file, or add beams that count against the memory budget.
     require(desc.kind.params().iter().any(|param| param.name == field))?;
     desc.check().map_err(|_| NeedsReload)?;

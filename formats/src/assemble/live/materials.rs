@@ -6,6 +6,7 @@ use crate::assemble::materials::with_metal;
 use crate::document::{DocPath, Element};
 use crate::scene_file as file;
 use tandem_world::World;
+use tandem_world::description::material::Adjustment;
 use tandem_world::description::{MaterialDesc, MaterialKind};
 use tandem_world::glyphs::suits_instancing;
 use tandem_world::outline::MaterialSource;
@@ -20,9 +21,11 @@ pub fn update_material(world: &mut World, scene: Element, name: &str, cache: &As
     for (&index, _) in world.outline.materials.iter().filter(|(_, other)| *other == name) {
         let source = world.outline.material_sources.get(&index).ok_or(NeedsReload)?;
         let mut desc = match (&entry, is_scene_material) {
-            (Some(entry), true) if !entry.is_adjustment => scene_material(entry, source)?,
-            (Some(entry), false) if entry.is_adjustment => source.base.clone().adjusted(&entry.desc),
-            (None, false) => source.base.clone(),
+            (Some(entry), true) if !entry.is_adjustment && source.base_name.is_none() => scene_material(entry, source)?,
+            (Some(entry), _) if entry.is_adjustment && entry.base_name.is_some() == is_scene_material => {
+                adjusted_material(entry, source)?
+            }
+            (None, false) if source.texture_names.is_empty() => source.base.clone(),
             // A scene material has been added or removed, which changes the indices of materials and textures.
             _ => return Err(NeedsReload),
         };
@@ -43,22 +46,35 @@ pub fn update_material(world: &mut World, scene: Element, name: &str, cache: &As
     Ok(())
 }
 
-/// A scene material, with the textures that were bound when it was loaded.
-fn scene_material(entry: &file::Material, source: &MaterialSource) -> Outcome<MaterialDesc> {
-    require(entry.texture_names == source.texture_names)?;
-    let mut desc = with_metal(entry.desc.clone(), entry.metal).map_err(|_| NeedsReload)?;
-    for (input, binding) in source.base.textures() {
+/// Gives `desc` the textures that were bound when it was loaded.
+fn with_textures_of(loaded: &MaterialDesc, mut desc: MaterialDesc) -> MaterialDesc {
+    for (input, binding) in loaded.textures() {
         desc.set_texture(input, Some(*binding));
         // A value that has no field, such as a bump map's height, comes from the texture's entry.
         if !desc.kind.slot(input).has_field
-            && let Some(value) = source.base.given(input)
+            && let Some(value) = loaded.given(input)
         {
             desc.set(input, value);
         }
     }
+    desc
+}
+
+fn scene_material(entry: &file::Material, source: &MaterialSource) -> Outcome<MaterialDesc> {
+    require(entry.texture_names == source.texture_names)?;
+    let desc = with_textures_of(&source.base, with_metal(entry.desc.clone(), entry.metal).map_err(|_| NeedsReload)?);
     // There is a warning for a material that gains energy.
     require(desc.gains_energy() == source.base.gains_energy())?;
     Ok(desc)
+}
+
+fn adjusted_material(entry: &file::Material, source: &MaterialSource) -> Outcome<MaterialDesc> {
+    require(entry.texture_names == source.texture_names && entry.base_name == source.base_name)?;
+    let mut overrides = entry.desc.clone();
+    if let Some(loaded) = &source.adjustment {
+        overrides = with_textures_of(&loaded.overrides, overrides);
+    }
+    Ok(Adjustment { overrides, removed_textures: entry.removed_textures.clone() }.apply(source.base.clone()))
 }
 
 /// Whether loading would have built other geometry, or reported something else, with `new` in place of this material.
@@ -67,7 +83,10 @@ fn changes_what_was_loaded(world: &World, index: u32, new: &MaterialDesc) -> boo
     let uses = &world.outline.material_uses;
     let differs = |property: fn(&MaterialDesc) -> bool| property(old) != property(new);
     let is_volume = |desc: &MaterialDesc| desc.kind == MaterialKind::Volume;
-    (uses.mosaics.contains(&index) && old != new)
+    // Which textures it has decides the tangents, and which missing textures matter.
+    let has_other_textures = !old.textures().eq(new.textures()) || old.tangent_uv_set() != new.tangent_uv_set();
+    has_other_textures
+        || (uses.mosaics.contains(&index) && old != new)
         || (uses.long_texts.contains(&index) && differs(suits_instancing))
         || (uses.has_rules_or_landscapes
             && (differs(MaterialDesc::has_medium) || differs(MaterialDesc::is_thin_glass) || differs(is_volume)))

@@ -10,9 +10,9 @@ mod materials;
 mod nodes;
 mod settings;
 
-use crate::AssetCache;
 use crate::document::{DocPath, Element, SceneText, Step};
 use crate::scene_file::options;
+use crate::{AssetCache, outline};
 use serde::Deserialize;
 use tandem_world::World;
 
@@ -28,7 +28,7 @@ pub fn apply_edit(world: &mut World, text: &SceneText, path: &DocPath, cache: &A
     use Step::{Field, Item, Key};
     require(cache.is_retaining())?;
     let scene = text.root().ok_or(NeedsReload)?;
-    let (node, steps) = nodes::enclosing_node(world, path.steps()).ok_or(NeedsReload)?;
+    let (node, steps) = outline::enclosing_node(world, path.steps()).ok_or(NeedsReload)?;
     let container = || scene.get(&path.parent()).ok_or(NeedsReload);
     match (node, steps) {
         (_, [Field("lights"), Item(index), Field(field)]) => {

@@ -3,25 +3,13 @@
 use super::{NeedsReload, Outcome, can_be_framed_again, parse, require, with_fields};
 use crate::assemble::hierarchy::{part_light, part_offset};
 use crate::assemble::nodes::{is_visible, local_transform};
-use crate::document::{Element, Step};
+use crate::document::Element;
+use crate::outline::part_named;
 use crate::scene_file::{self as file, color};
 use tandem_world::{Affine, RayVisibility, SceneLight, World};
 
 const PLACEMENT_FIELDS: [&str; 7] =
     ["position", "rotation", "scale", "visible", "in_camera", "casts_shadows", "in_reflections"];
-
-/// The innermost node that `steps` lead into, if any, and the steps that remain. `None` if the world lacks that node.
-pub fn enclosing_node<'s>(world: &World, steps: &'s [Step]) -> Option<(Option<u32>, &'s [Step])> {
-    let [Step::Field("nodes"), Step::Item(index), rest @ ..] = steps else { return Some((None, steps)) };
-    let mut node = *world.outline.roots.get(*index)?;
-    let mut remaining = rest;
-    while let [Step::Field("children"), Step::Item(index), rest @ ..] = remaining {
-        // A model's nodes come after the children that the file lists.
-        node = *world.children_of(node).get(*index).filter(|&&child| child < world.outline.file_node_count)?;
-        remaining = rest;
-    }
-    Some((Some(node), remaining))
-}
 
 pub fn update_node(world: &mut World, node: u32, field: &str, element: Element) -> Outcome {
     require(PLACEMENT_FIELDS.contains(&field))?;
@@ -34,10 +22,7 @@ pub fn update_node(world: &mut World, node: u32, field: &str, element: Element) 
 /// `parts` holds the overrides for the model that the node `owner` refers to.
 pub fn update_part(world: &mut World, owner: u32, name: &str, field: &str, parts: Option<Element>) -> Outcome {
     let model_nodes = world.graph.subtree(owner);
-    let is_the_part = |&node: &u32| {
-        world.outline.nodes.get(node as usize).is_some_and(|item| item.owner == Some(owner) && item.name == name)
-    };
-    let node = model_nodes.iter().copied().find(is_the_part).ok_or(NeedsReload)?;
+    let node = part_named(world, owner, name).ok_or(NeedsReload)?;
     let source = world.outline.parts.get(&node).ok_or(NeedsReload)?.clone();
     // If a part is listed twice, the last entry counts.
     let entry = parts.and_then(|parts| parts.members().rfind(|entry| entry.name() == name));

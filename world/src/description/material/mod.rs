@@ -1,8 +1,10 @@
 //! Materials: their kinds, their inputs, and the textures bound to those.
 
+mod adjustment;
 mod binding;
 mod input;
 
+pub use adjustment::Adjustment;
 pub use binding::{TextureBinding, TextureKind, Wrap};
 pub use input::{Input, Slot};
 pub use tandem_kernels::material::dielectric_f0;
@@ -403,39 +405,6 @@ impl<T> MaterialDesc<T> {
             .with(Input::Roughness, roughness)
             .with(Input::Transmission, transmission)
             .with(Input::Reflectance, 0.04f32)
-    }
-
-    /// Overrides the values that `adjustment` gives, as a scene file's `Adjusted` does. The textures stay. The material
-    /// becomes principled if its kind lacks one of those inputs, except that thin glass stays thin glass.
-    pub fn adjusted<U>(mut self, adjustment: &MaterialDesc<U>) -> Self {
-        use MaterialKind::*;
-        let is_given = |input| adjustment.given(input).is_some();
-        let changes_lobes = adjustment
-            .given_values()
-            .any(|(input, _)| !matches!(input, Input::Color | Input::Emission | Input::Opacity));
-        if changes_lobes || is_given(Input::Color) {
-            self = match self.kind {
-                ThinGlass => self,
-                Diffuse | Emissive if !changes_lobes => Self { kind: Diffuse, ..self },
-                Mirror if !changes_lobes => self,
-                _ => self.into_principled(),
-            };
-            if is_given(Input::Ior) {
-                self.unset(Input::Reflectance);
-            } else if self.scalar(Input::Ior) <= 1.0 {
-                // Glass with an index of 1 would be invisible.
-                self.set(Input::Reflectance, self.value(Input::Reflectance));
-                self.unset(Input::Ior);
-            }
-        }
-        for (input, value) in adjustment.given_values() {
-            if self.kind != ThinGlass || matches!(input, Input::Color | Input::Ior | Input::Emission) {
-                self.set(input, value);
-            }
-        }
-        self.light_group = adjustment.light_group.clone().or(self.light_group);
-        self.is_one_sided &= !self.transmits();
-        self
     }
 }
 

@@ -50,6 +50,11 @@ impl World {
         }
     }
 
+    /// The number of meshes whose BVH the next commit builds or refits.
+    pub fn pending_bvh_count(&self) -> usize {
+        self.meshes.values().filter(|mesh| mesh.needs_bvh_update()).count()
+    }
+
     pub fn bvh_cache(&self) -> BvhCache {
         let sky = self.commit_state.sampled_sky.and_then(|texture| self.textures.index_of(texture));
         BvhCache {

@@ -1,9 +1,9 @@
 //! The numbered file names of an image sequence.
 
+use crate::{Error, Guard, resolve};
 use std::ffi::{OsStr, OsString};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use tandem_output::Guard;
 
 /// Splits a file name pattern into the prefix, the frame number's width, and the suffix.
 fn split_pattern(path: &Path) -> (OsString, usize, OsString) {
@@ -37,11 +37,11 @@ pub fn claim_frames(
     frames: Range<u32>,
     other_outputs: &[&Path],
     flag: &'static str,
-) -> Result<(), tandem_output::Error> {
+) -> Result<(), Error> {
     guard.claim(&frame_path(pattern, frames.start), flag)?;
     let folder = Path::new(".").join(pattern).with_file_name(".");
     let existing = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
-    let others = other_outputs.iter().filter_map(|path| tandem_output::resolve(path).file_name().map(Into::into));
+    let others = other_outputs.iter().filter_map(|path| resolve(path).file_name().map(Into::into));
     for number in existing.chain(others).filter_map(|name| frame_number_in(pattern, &name)) {
         if frames.contains(&number) {
             guard.allow(&frame_path(pattern, number), flag)?;
