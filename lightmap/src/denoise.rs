@@ -96,12 +96,17 @@ fn filter_sample(centre: usize, taps: Taps, signals: &[Signal], variances: &[f32
 }
 
 /// Mean light directions. Each of `sums` has the luminance-weighted direction in `xyz` and the luminance in `w`.
-pub fn resolve_directions(links: &impl Neighbourhood, mut sums: Vec<Vector4<f32>>, is_filtered: bool) -> Vec<Vec3> {
+pub fn resolve_directions(
+    links: &impl Neighbourhood,
+    texels: &[Texel],
+    mut sums: Vec<Vector4<f32>>,
+    is_filtered: bool,
+) -> Vec<Vec3> {
     if is_filtered {
         sums = blur(&links.doubled(), &blur(links, &sums));
     }
     let mean = |(sum, texel): (&Vector4<f32>, &Texel)| {
         if sum.w > 0.0 { (sum.xyz() / sum.w).cap_magnitude(1.0) } else { texel.anchor.normal * (2.0 / 3.0) }
     };
-    sums.iter().zip(&links.grid.texels).map(mean).collect()
+    sums.iter().zip(texels).map(mean).collect()
 }

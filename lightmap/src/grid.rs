@@ -1,7 +1,6 @@
 //! The texels that faces cover: the surface that each represents, and which of them are connected on it.
 
 use crate::level::Object;
-use crate::links::Heading;
 use crate::occluders::{Anchor, OcclusionTester};
 use crate::raster::{AtlasTriangle, Point};
 use crate::{Layout, Level};
@@ -17,6 +16,9 @@ use tandem_tiles::TexelData;
 /// However much a chart is stretched, a texel's length is clamped to this multiple of the side of a square of equal
 /// area.
 const MAX_STRETCH: f64 = 3.0;
+
+/// A direction along a texel's own axes: an index into the first four [`crate::raster::NEIGHBOUR_OFFSETS`].
+pub type Heading = u8;
 
 pub struct Texel {
     /// Index among the texels of all atlases.

@@ -6,7 +6,7 @@ use crate::level::{Object, SharedEdge};
 use crate::links::MAX_WIDTH_RATIO;
 use crate::raster::AtlasTriangle;
 use crate::rays::RayCaster;
-use crate::seams::{SAMPLES_PER_TEXEL, SMOOTH_COSINE, SeamPoint};
+use crate::seam_point::{SAMPLES_PER_TEXEL, SMOOTH_COSINE, SeamPoint};
 use nalgebra::Vector2;
 use tandem_kernels::instance::Shape;
 use tandem_kernels::math::Vec3;
@@ -77,7 +77,7 @@ pub fn sample_joints(
                 if let Some(other) = find_other_side(rays, layout, &face, start.lerp(&end, t), normal, outward) {
                     let own = (face.atlas, face.uvs[from].lerp(&face.uvs[to], t));
                     // The other side finds the same joint, so each counts for half.
-                    points.push(SeamPoint { sides: [own, other], length: 0.5 * length / count });
+                    points.push(SeamPoint { sides: [own, other], length: 0.5 * length / count, is_unobstructed: true });
                 }
             }
         }

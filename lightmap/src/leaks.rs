@@ -4,7 +4,7 @@ use crate::grid::TexelGrid;
 use crate::occluders::Anchor;
 use crate::raster::NEIGHBOUR_OFFSETS;
 use crate::rays::RayCaster;
-use crate::seams::SMOOTH_COSINE;
+use crate::seam_point::SMOOTH_COSINE;
 use rayon::prelude::*;
 use tandem_kernels::math::{Rgb, Vec3, luminance, splat};
 

@@ -25,6 +25,7 @@ mod raster;
 mod rays;
 mod resolve;
 mod rooms;
+mod seam_point;
 mod seams;
 mod unwrap;
 

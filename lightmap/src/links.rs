@@ -2,7 +2,7 @@
 //! or a crease.
 
 use crate::denoise::{Neighbourhood, Tap, Taps};
-use crate::grid::{Texel, TexelGrid, TexelTree};
+use crate::grid::{Heading, Texel, TexelGrid, TexelTree};
 use crate::level::CREASE_COSINE;
 use crate::raster::NEIGHBOUR_OFFSETS;
 use crate::rays::RayCaster;
@@ -20,9 +20,6 @@ const MAX_HEIGHT: f32 = 0.4;
 const RAY_HEIGHT: f32 = 0.15;
 /// Normal edge-stopping weight: `dot(n1, n2)^NORMAL_EXPONENT`.
 const NORMAL_EXPONENT: i32 = 12;
-
-/// A direction along a texel's own axes: an index into the first four [`NEIGHBOUR_OFFSETS`].
-pub type Heading = u8;
 
 #[derive(Clone, Copy)]
 pub struct Link {

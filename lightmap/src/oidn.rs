@@ -5,8 +5,9 @@
 //! aprons overlap other regions the results are cross-faded, which leaves no step at a joint.
 
 use crate::denoise::{Signal, blur};
+use crate::grid::Heading;
 use crate::groups;
-use crate::links::{Heading, Links};
+use crate::links::Links;
 use crate::raster::NEIGHBOUR_OFFSETS;
 use rayon::prelude::*;
 use std::collections::VecDeque;

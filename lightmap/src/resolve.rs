@@ -52,7 +52,8 @@ impl Resolver<'_> {
         let mut directions = Vec::new();
         if settings.is_directional {
             let sums = (0..grid.texels.len()).map(|texel| self.accumulator.weighted_direction(texel)).collect();
-            directions = atlases(&resolve_directions(&links, sums, settings.denoises), ErrorMetric::Absolute);
+            directions =
+                atlases(&resolve_directions(&links, &grid.texels, sums, settings.denoises), ErrorMetric::Absolute);
         }
         Atlases { light: atlases(&light, ErrorMetric::Relative), directions }
     }

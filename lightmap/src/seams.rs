@@ -6,18 +6,16 @@ use crate::grid::TexelGrid;
 use crate::joints::sample_joints;
 use crate::level::Object;
 use crate::rays::RayCaster;
+use crate::seam_point::{SAMPLES_PER_TEXEL, SMOOTH_COSINE, SeamPoint};
 use nalgebra::Vector2;
 use rayon::prelude::*;
 use tandem_kernels::NONE;
 
-/// Where shading normals differ by more than about 4°, a discontinuity in the lighting is correct.
-pub const SMOOTH_COSINE: f32 = 0.9975;
-pub const SAMPLES_PER_TEXEL: f32 = 4.0;
 /// Weight of a mismatch along one texel of a seam, relative to 1 for changing a fully covered texel.
 const SEAM_WEIGHT: f32 = 1500.0;
 /// Weight of changing a texel that no face covers.
 const MIN_TEXEL_WEIGHT: f32 = 0.1;
-/// Relative mismatches much larger than this are left alone: there the lighting really does change within a texel.
+/// Relative mismatches much larger than this are left alone where a wall may stand on the seam.
 const MAX_RELATIVE_STEP: f64 = 0.3;
 /// A texel is adjusted no more freely than one that is this many times as bright.
 const MAX_SCALE: f64 = 2.0;
@@ -32,18 +30,11 @@ pub enum ErrorMetric {
     Absolute,
 }
 
-/// One point on a seam.
-pub struct SeamPoint {
-    /// The atlas of each side, and its coordinates there in texels.
-    pub sides: [(u32, Vector2<f32>); 2],
-    /// The length of seam that it stands for, in texels.
-    pub length: f32,
-}
-
 /// A [`SeamPoint`] as the bilinear taps of one side, then those of the other with negated weights.
 struct SeamSample {
     taps: [(u32, f32); 8],
     cost: f32,
+    is_unobstructed: bool,
 }
 
 pub struct Seams {
@@ -54,7 +45,7 @@ pub struct Seams {
 }
 
 impl SeamSample {
-    fn new(layout: &Layout, SeamPoint { sides, length }: SeamPoint) -> Self {
+    fn new(layout: &Layout, SeamPoint { sides, length, is_unobstructed }: SeamPoint) -> Self {
         let taps = std::array::from_fn(|tap| {
             let (atlas, point) = sides[tap / 4];
             let point = point.map(|coordinate| (coordinate - 0.5).clamp(0.0, (layout.size - 1) as f32));
@@ -65,7 +56,7 @@ impl SeamSample {
                 });
             (layout.atlas_index(atlas, [x, y]), weight_x * weight_y * if tap < 4 { 1.0 } else { -1.0 })
         });
-        Self { taps, cost: SEAM_WEIGHT * length }
+        Self { taps, cost: SEAM_WEIGHT * length, is_unobstructed }
     }
 }
 
@@ -84,7 +75,7 @@ fn sample_seams(rays: &RayCaster, layout: &Layout, object: &Object) -> impl Iter
         let count = (SAMPLES_PER_TEXEL * length).ceil();
         for t in (0..count as u32).map(|index| (index as f32 + 0.5) / count) {
             let sides = sides.map(|(atlas, [from, to])| (atlas, from.lerp(&to, t)));
-            points.push(SeamPoint { sides, length: length / count });
+            points.push(SeamPoint { sides, length: length / count, is_unobstructed: false });
         }
     }
     points.into_iter().map(|point| SeamSample::new(layout, point))
@@ -151,7 +142,8 @@ impl Seams {
         let mut diagonal = Vec::from_iter(self.texel_weights.iter().map(|&weight| f64::from(weight)));
         for (sample, mean) in self.samples.iter().map(|it| (it, mean(it))).filter(|&(_, mean)| mean > 0.0) {
             let step = taps(sample).iter().map(|&(texel, weight)| weight * values[texel]).sum::<f64>() / mean;
-            let factor = (f64::from(sample.cost) * (-(step / MAX_RELATIVE_STEP).powi(2)).exp()).sqrt();
+            let confidence = if sample.is_unobstructed { 1.0 } else { (-(step / MAX_RELATIVE_STEP).powi(2)).exp() };
+            let factor = (f64::from(sample.cost) * confidence).sqrt();
             let row = taps(sample).map(|(texel, weight)| (texel, factor * weight * scales[texel] / mean));
             for (texel, weight) in row {
                 residual[texel] -= weight * factor * step;
