@@ -50,6 +50,7 @@ fn an_error_names_the_flag_or_the_line_of_the_users_file() {
         ("a.ron --set camera.fvo=20", "a.ron: camera.fvo=20: "),
         ("a.ron --set nodes.cart.visible=false", "did you mean"),
         ("a.ron --set nodes.7.visible=false", "there is no item 7"),
+        ("a.obj --set materials.Materail.001.color=#f00", "did you mean"),
         ("a.ron --set sky.color=#ff80", "expected a hex colour"),
         ("a.ron --set camera.fov=1),sky:(", "expected one value"),
         ("a.obj --set film.exposure=bright", "a.obj: film.exposure=bright: "),
@@ -147,4 +148,46 @@ fn an_adjustment_drops_or_replaces_one_map_and_a_copy_keeps_the_maps() {
             "{flags}: {pixel:?}"
         );
     }
+}
+
+#[test]
+fn a_second_studio_replaces_the_first_and_the_floor_but_nothing_else() {
+    let scene = |nodes: &str| {
+        format!(
+            r#"Scene(camera: (position: (0, 2, 7), look_at: (0, 0, 0)), render: (size: (24, 16), spp: 2),
+            materials: {{"green": Diffuse(color: (0, 1, 0))}}, nodes: [{nodes}])"#
+        )
+    };
+    let render = |nodes: &str| TestDir::with(&[("a.ron", scene(nodes).as_bytes())]).render("a.ron --studio");
+    let expected = mean(&render("(shape: Sphere())"));
+    for nodes in [
+        r#"(name: "studio", shape: Sphere())"#,
+        r#"(shape: Sphere()), (shape: Plane, material: "green")"#,
+        r#"(name: "studio", shape: Plane, children: [(shape: Sphere())])"#,
+        r#"(shape: Sphere()), (children: [(name: "studio", shape: Plane,
+            lights: [Point(name: "key", position: (0, 3, 3), intensity: (99, 99, 99))])])"#,
+    ] {
+        assert!((mean(&render(nodes)) / expected - 1.0).abs() < 1e-4, "{nodes}");
+    }
+    let dir = folder_with(r#"Scene(materials: {"studio": Mirror()}, nodes: [(shape: Sphere(), material: "studio")])"#);
+    assert!(dir.run("b.ron --studio --screenshot a.png").1.contains("rename that first"));
+}
+
+#[test]
+fn a_turntable_takes_in_new_nodes_and_fits_a_bookmark() {
+    let view = "(position: (0, 0, 9), look_at: (0, 0, 0), fov: 40)";
+    let bar = "(shape: Box(size: (6, 1, 1)))";
+    let render = |cameras: &str, nodes: &str, flags: &str| {
+        let scene = format!("Scene({cameras}, sky: Uniform(color: (1, 1, 1)), nodes: [{nodes}])");
+        let dir = folder_with(&scene);
+        let flags = format!("b.ron --turntable 2 --size 16x16 --spp 4 --bounces 0 --device cpu {flags}");
+        assert_eq!(dir.run(&format!("{flags} --frames 6 --screenshot #.pfm")).0, 0);
+        dir.read_pfm("6.pfm")
+    };
+    let camera = format!("camera: {view}");
+    let expected = render(&camera, bar, "");
+    let earlier = r#"(name: "turntable", animation: (keys: [(time: 0, rotation: (0, 0, 0))]))"#;
+    assert!(render(&camera, &format!("{earlier}, {bar}"), "") == expected);
+    assert!(render(&camera, &format!(r#"(name: "turntable"), {bar}"#), "") == expected);
+    assert!(render(&format!(r#"bookmarks: {{"front": {view}}}"#), bar, "--camera front") == expected);
 }

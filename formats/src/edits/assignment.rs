@@ -98,14 +98,18 @@ impl Assignment {
         let malformed = || "that part of the scene has no such field".to_string();
         let path = self.resolve(text)?;
         let value = self.to_ron(text, &path, scene_path)?;
-        if let [Step::UserField(map), Step::Key(name), _, ..] = path.steps()
-            && map == "materials"
-            && text.get(&DocPath::of("materials").key(name)).is_none()
-        {
-            text.set(&DocPath::of("materials").key(name), &format!("{ADJUSTED}()")).ok_or_else(malformed)?;
+        if let Some(name) = self.missing_material(text) {
+            text.set(&DocPath::of("materials").key(&name), &format!("{ADJUSTED}()")).ok_or_else(malformed)?;
         }
         set_exclusive(text, &path, &value).ok_or_else(malformed)?;
         Ok(value)
+    }
+
+    /// The material whose field this sets, if the text does not define it. It is then taken for a model's.
+    pub(super) fn missing_material(&self, text: &SceneText) -> Option<String> {
+        let path = self.resolve(text).ok()?;
+        let [Step::UserField(map), Step::Key(name), _, ..] = path.steps() else { return None };
+        (map == "materials" && text.get(&DocPath::of("materials").key(name)).is_none()).then(|| name.to_string())
     }
 
     fn resolve(&self, text: &SceneText) -> Result<DocPath, String> {

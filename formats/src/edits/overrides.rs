@@ -1,7 +1,9 @@
 //! Loads a scene or a model with edits that are not in its file.
 
-use super::{Assignment, STUDIO, Studio, TURNTABLE, add_studio, add_turntable, match_background_to_ground};
-use crate::document::{DocPath, Element, SceneText};
+use super::{Assignment, STUDIO, STUDIO_NAME_TAKEN, Studio, TURNTABLE};
+use super::{add_studio, add_turntable, has_own_studio_material, match_background_to_ground};
+use crate::diagnostic::{quoted, suggestion};
+use crate::document::{DocPath, Element, SceneText, format_string, format_view};
 use crate::{Diagnostic, ImportOptions, LoadOptions, files, load, parse, starting_scene, text_file};
 use std::path::Path;
 use tandem_world::World;
@@ -61,13 +63,32 @@ struct EditedScene<'a> {
     text: SceneText,
     /// Each assignment so far, and its value as it is in the text.
     applied: Vec<(&'a Assignment, String)>,
+    /// The materials that an assignment has adjusted though the text did not have them.
+    adjusted: Vec<(&'a Assignment, String)>,
 }
 
 impl<'a> EditedScene<'a> {
     fn assign(&mut self, assignments: Vec<&'a Assignment>) -> Result<(), Diagnostic> {
         for assignment in assignments {
             let failed = |why| Diagnostic::in_file(self.path, format!("{assignment}: {why}"));
+            self.adjusted.extend(assignment.missing_material(&self.text).map(|name| (assignment, name)));
             self.applied.push((assignment, assignment.apply(&mut self.text, self.path).map_err(failed)?));
+        }
+        Ok(())
+    }
+
+    /// A misspelt name would give a picture without the change that was asked for.
+    fn check_adjusted_materials(&self, world: &World) -> Result<(), Diagnostic> {
+        let known = &world.outline.material_names;
+        for (assignment, name) in &self.adjusted {
+            // The first mention is its definition.
+            let is_used = self.text.as_str().matches(&format_string(name)).count() > 1;
+            if !is_used && !known.contains(name) {
+                let hint = suggestion(name, known);
+                let why =
+                    format!("{assignment}: no material is named {}{hint}; `tandem info` lists them", quoted(name));
+                return Err(Diagnostic::in_file(self.path, why));
+            }
         }
         Ok(())
     }
@@ -121,7 +142,13 @@ pub fn load_with_overrides(
         }
         None => return Err(load(path, options, warnings).err().unwrap_or_else(malformed)),
     };
-    let mut scene = EditedScene { path, original: &original, text: SceneText::new(start), applied: Vec::new() };
+    let mut scene = EditedScene {
+        path,
+        original: &original,
+        text: SceneText::new(start),
+        applied: Vec::new(),
+        adjusted: Vec::new(),
+    };
     if scene.text.root().is_none() {
         return Err(scene.load(options, warnings).err().unwrap_or_else(malformed));
     }
@@ -132,17 +159,31 @@ pub fn load_with_overrides(
         // The last load repeats any warning that still applies.
         let world = scene.load(&LoadOptions { is_strict: false, ..options.clone() }, &mut Vec::new())?;
         let size = overrides.size.unwrap_or(world.settings.size());
-        let view = overrides.camera.as_ref().and_then(|name| world.bookmark(name)).unwrap_or(world.view(size));
+        let bookmark = overrides.camera.as_ref().and_then(|name| Some((name, world.bookmark(name)?)));
+        let view = bookmark.map_or(world.view(size), |(_, view)| view);
         if let Some(studio) = overrides.studio {
+            if has_own_studio_material(&scene.text) {
+                return Err(Diagnostic::in_file(path, STUDIO_NAME_TAKEN));
+            }
             add_studio(&mut scene.text, &world, &view, studio).ok_or_else(malformed)?;
         }
         if let Some(seconds) = overrides.turntable {
-            add_turntable(&mut scene.text, &world, &view, size, seconds).ok_or_else(malformed)?;
+            let fitted = add_turntable(&mut scene.text, &world, &view, size, seconds).ok_or_else(malformed)?;
+            if let Some((name, _)) = bookmark {
+                // It takes the place of a model's camera of that name, which would turn with the model.
+                scene.text.set(&DocPath::of("bookmarks").key(name), &format_view(&fitted)).ok_or_else(malformed)?;
+            }
         }
     }
     scene.assign(after)?;
     if overrides.matches_background() {
         match_background_to_ground(&mut scene.text).ok_or_else(malformed)?;
     }
-    Ok((scene.load(options, warnings)?, scene.text.as_str().into()))
+    let mut own_warnings = Vec::new();
+    let world = scene.load(options, &mut own_warnings);
+    if let Ok(world) = &world {
+        scene.check_adjusted_materials(world)?;
+    }
+    warnings.append(&mut own_warnings);
+    Ok((world?, scene.text.as_str().into()))
 }

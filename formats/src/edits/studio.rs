@@ -1,7 +1,7 @@
 //! A photographer's studio around a scene's subject: a ground that merges into the background, and area lights.
 
-use super::find_root_node;
-use crate::document::{DocPath, SceneText, format_numbers, format_rounded, format_string};
+use super::{find_nodes, is_named, is_plane, items_of};
+use crate::document::{DocPath, Element, SceneText, format_numbers, format_rounded, format_string};
 use crate::outline::doc_path_of_light;
 use nalgebra::Vector3;
 use tandem_world::description::LightKind;
@@ -10,6 +10,7 @@ use tandem_world::{View, World};
 
 /// The name of the studio's node, and of its ground's material.
 pub const STUDIO: &str = "studio";
+pub const STUDIO_NAME_TAKEN: &str = "the scene has a material of its own that is named \"studio\"; rename that first";
 const SHADOW_FADE: &str = "0.1";
 
 /// A built-in lighting set-up, with its backdrop.
@@ -125,8 +126,8 @@ impl Studio {
     }
 }
 
-/// Adds a studio that suits `view` to the text of `world`, in place of any earlier one, and of the sky and the suns.
-/// `None` if the text is malformed.
+/// Adds a studio that suits `view` to the text of `world`, in place of any earlier one, and of the sky, the suns and
+/// the ground. `None` if the text is malformed.
 pub fn add_studio(text: &mut SceneText, world: &World, view: &View, studio: Studio) -> Option<()> {
     let bounds = world.framing_bounds();
     let radius = 0.5 * Vector3::from(bounds.extent()).cast::<f64>().norm();
@@ -145,16 +146,47 @@ pub fn add_studio(text: &mut SceneText, world: &World, view: &View, studio: Stud
         String::from_iter(lights),
         name = format_string(STUDIO),
     );
-    match find_root_node(text, STUDIO) {
-        Some(earlier) => text.set(&earlier, &node)?,
-        None => drop(text.append(&DocPath::of("nodes"), &node)?),
+    if let Some(earlier) = find_nodes(text, is_studio).first() {
+        remove_studio(text, earlier)?;
     }
+    // Another ground would cover the studio's. Hiding one that has children would hide those too.
+    for plane in find_nodes(text, |node| is_plane(node) && !node.has_field("children") && !node.has_field("lights")) {
+        text.set(&plane.field("visible"), "false")?;
+    }
+    text.append(&DocPath::of("nodes"), &node)?;
     let ground = format!("ShadowCatcher(color: {})", format_numbers(&[ground_albedo; 3]));
     text.set(&DocPath::of("materials").key(STUDIO), &ground)?;
     text.set(&DocPath::of("sky"), &format!("Uniform(color: {})", format_numbers(&[gain * sky_radiance; 3])))?;
     text.set(&DocPath::of("film").field("shadow_fade"), SHADOW_FADE)?;
     remove_suns(text, world)?;
     match_background_to_ground(text)
+}
+
+fn is_studio(node: Element) -> bool {
+    is_named(node, STUDIO) && is_plane(node)
+}
+
+/// Whether a studio's material would replace one that belongs to something else.
+pub fn has_own_studio_material(text: &SceneText) -> bool {
+    let material = text.get(&DocPath::of("materials").key(STUDIO));
+    material.is_some_and(|material| material.variant() != "ShadowCatcher") && find_nodes(text, is_studio).is_empty()
+}
+
+/// Removes the ground and the built-in lights. If the user has put more in the node, it stays as a group of those.
+fn remove_studio(text: &mut SceneText, node: &DocPath) -> Option<()> {
+    let softboxes = Vec::from_iter(Studio::NAMED.iter().flat_map(|(_, studio)| studio.rig().softboxes));
+    let is_built_in = |light: Element| softboxes.iter().any(|softbox| is_named(light, softbox.name));
+    let lights = node.field("lights");
+    let built_in = Vec::from_iter(items_of(text.get(&lights)).map(is_built_in));
+    if !built_in.contains(&false) && items_of(text.get(&node.field("children"))).next().is_none() {
+        return text.remove(node);
+    }
+    for index in (0..built_in.len()).rev().filter(|&index| built_in[index]) {
+        text.remove(&lights.item(index))?;
+    }
+    text.remove(&node.field("shape"))?;
+    text.remove_if_present(&node.field("material"))?;
+    text.set(&node.field("name"), &format_string("group"))
 }
 
 /// A model's sun cannot be removed, so it is turned off.

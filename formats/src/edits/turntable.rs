@@ -1,6 +1,6 @@
 //! A turntable: the subject turns about its vertical axis, while the camera, the lights and the ground stay.
 
-use super::{find_root_node, set_camera};
+use super::{is_named, is_plane, items_of, set_camera};
 use crate::document::{DocPath, Element, SceneText, format_numbers, format_rounded, format_string};
 use nalgebra::{Rotation3, Vector3};
 use std::ops::RangeInclusive;
@@ -18,41 +18,64 @@ const TESTED_ANGLES: u32 = 36;
 const SLICES: usize = 16;
 
 /// Makes the subject of `world` turn once in `seconds`, seen from `view` in a picture of `size`. If there is a
-/// turntable already, only its time changes. `None` if the text is malformed.
-pub fn add_turntable(text: &mut SceneText, world: &World, view: &View, size: [u32; 2], seconds: f64) -> Option<()> {
+/// turntable already, it gets the new time and whatever has been added since. Returns the view that has been fitted to
+/// the turn, or `None` if the text is malformed.
+pub fn add_turntable(text: &mut SceneText, world: &World, view: &View, size: [u32; 2], seconds: f64) -> Option<View> {
+    let nodes = DocPath::of("nodes");
+    let earlier = items_of(text.get(&nodes)).position(is_turntable);
+    let roots = items_of(text.get(&nodes)).enumerate();
+    let subject = roots.filter(|&(index, node)| Some(index) != earlier && !is_ground(node));
+    let subject = Vec::from_iter(subject.map(|(index, _)| nodes.item(index)));
+    let turntable = match earlier {
+        Some(index) => nodes.item(index),
+        None => append_turntable(text, world)?,
+    };
     let animation = format!(
         "(repeat: Loop, keys: [(time: 0, rotation: (0, 0, 0)), (time: {}, rotation: (0, 360, 0))])",
         format_numbers(&[seconds])
     );
-    if let Some(earlier) = find_root_node(text, TURNTABLE) {
-        return text.set(&earlier.field("animation"), &animation);
+    text.set(&turntable.field("animation"), &animation)?;
+
+    let axis = text.get(&turntable.field("position")).and_then(Element::vector).unwrap_or_default();
+    if !subject.is_empty() {
+        let mut list = turntable.field("children");
+        if axis != Vector3::zeros() {
+            // This group undoes the turntable's offset, so that the subject starts where it was.
+            let group = format!("(name: \"subject\", position: {})", format_numbers((-axis).as_slice()));
+            list = text.append(&list, &group)?.field("children");
+        }
+        text.move_items(&Vec::from_iter(subject.into_iter().map(|node| (node, list.clone()))))?;
     }
+
+    // A model's camera would turn with it, so the scene needs one of its own.
+    let fitted = view_of_whole_turn(world, view, size, Vector3::new(axis.x, 0.0, axis.z));
+    if text.get(&DocPath::of("camera").field("animation")).is_none() {
+        set_camera(text, &fitted)?;
+    }
+    Some(fitted)
+}
+
+/// The name alone might be that of a user's record player.
+fn is_turntable(node: Element) -> bool {
+    is_named(node, TURNTABLE) && !node.has_field("shape") && node.has_field("animation")
+}
+
+/// A plane, or a group of nothing else.
+fn is_ground(node: Element) -> bool {
+    let is_group = !node.has_field("shape") && items_of(node.field("children")).next().is_some();
+    is_plane(node) || (is_group && items_of(node.field("children")).all(is_ground))
+}
+
+/// Adds an empty node on the subject's vertical axis.
+fn append_turntable(text: &mut SceneText, world: &World) -> Option<DocPath> {
     let bounds = world.framing_bounds();
     let radius = 0.5 * Vector3::from(bounds.extent()).cast::<f64>().norm();
     let axis = Vector3::new(bounds.centre()[0], 0.0, bounds.centre()[2]).cast::<f64>();
-
-    let nodes = DocPath::of("nodes");
-    let is_ground = |node: Element| node.field("shape").is_some_and(|shape| shape.variant() == "Plane");
-    let roots = text.get(&nodes).into_iter().flat_map(Element::members).enumerate();
-    let subject = Vec::from_iter(roots.filter(|&(_, node)| !is_ground(node)).map(|(index, _)| nodes.item(index)));
-    let turntable = text.append(&nodes, &format!("(name: {})", format_string(TURNTABLE)))?;
-    let is_off_centre = axis.norm() > 1e-3 * radius;
-    if is_off_centre {
+    let turntable = text.append(&DocPath::of("nodes"), &format!("(name: {})", format_string(TURNTABLE)))?;
+    if axis.norm() > 1e-3 * radius {
         text.set(&turntable.field("position"), &format_rounded(axis.as_slice(), radius))?;
     }
-    text.set(&turntable.field("animation"), &animation)?;
-    let mut list = turntable.field("children");
-    if is_off_centre {
-        let group = format!("(name: \"subject\", position: {})", format_rounded((-axis).as_slice(), radius));
-        list = text.append(&list, &group)?.field("children");
-    }
-    text.move_items(&Vec::from_iter(subject.into_iter().map(|node| (node, list.clone()))))?;
-
-    // A model's camera would turn with it, so the scene needs one of its own.
-    if text.get(&DocPath::of("camera").field("animation")).is_none() {
-        set_camera(text, &view_of_whole_turn(world, view, size, axis))?;
-    }
-    Some(())
+    Some(turntable)
 }
 
 /// If the whole subject is in view, moves back until it stays so while it turns.

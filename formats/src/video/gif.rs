@@ -25,10 +25,6 @@ pub struct GifEncoder {
     centiseconds: u64,
 }
 
-fn is_opaque(pixel: &[u8; 4]) -> bool {
-    pixel[3] >= 128
-}
-
 impl GifEncoder {
     pub fn start(path: &Path, settings: VideoSettings) -> io::Result<Self> {
         // A picture has at most 65,535 pixels on a side.
@@ -67,17 +63,19 @@ impl GifEncoder {
 
 /// Returns each pixel's index, and the palette's RGB bytes.
 fn quantize(pixels: &[[u8; 4]], width: usize) -> (Vec<u8>, Vec<u8>) {
-    let opaque = Vec::from_iter(pixels.iter().filter(|pixel| is_opaque(pixel)).map(|&[r, g, b, _]| [r, g, b, 255]));
+    let opaque = Vec::from_iter(pixels.iter().filter(|pixel| pixel[3] > 0).map(|&[r, g, b, _]| [r, g, b, 255]));
     // A small picture is repeated, since the training needs many steps.
     let step = (opaque.len() / TRAINING_PIXELS) | 1;
     let training = Vec::from_iter(opaque.iter().step_by(step).cycle().take(2 * TRAINING_PIXELS).flatten().copied());
     let quantizer = NeuQuant::new(1, COLORS.into(), if training.is_empty() { &[0; 4] } else { &training });
 
     let index_of = |(index, pixel): (usize, &[u8; 4])| {
-        if !is_opaque(pixel) {
+        let threshold = BAYER[index / width % 4][index % width % 4];
+        // Alpha is dithered too, or a soft shadow would be solid black.
+        if i16::from(pixel[3]) < 16 * threshold + 8 {
             return COLORS;
         }
-        let offset = (BAYER[index / width % 4][index % width % 4] - 7) / 3;
+        let offset = (threshold - 7) / 3;
         let [red, green, blue, _] = pixel.map(|code| (i16::from(code) + offset).clamp(0, 255) as u8);
         quantizer.index_of(&[red, green, blue, 255]) as u8
     };

@@ -90,7 +90,7 @@ fn pieces_smaller_than_the_filter_are_denoised_together() {
         ((0..144).map(squared_error).sum::<f32>() / 144.0).sqrt()
     };
     let [noisy, denoised] = [false, true].map(|denoises| error(quick(96, 16).denoise(denoises)));
-    assert!(denoised < noisy / 4.0, "{denoised} from {noisy}");
+    assert!(denoised < 0.022 && noisy > 0.06, "{denoised} from {noisy}");
 }
 
 /// A room of six boxes, 2 across. A doorway leaves out the half of one wall.

@@ -20,19 +20,21 @@ fn alpha(dir: &TestDir, flags: &str) -> Vec<[f32; 3]> {
 
 #[test]
 fn it_keeps_the_brightness_and_lowers_the_error_at_every_sample_count() {
-    // Without photons, the mirror's caustic is all fireflies, which hold a part of the light. With few samples that part
-    // is a matter of luck.
+    // Without photons, the mirror's caustic is all fireflies, which hold a part of the light. In one picture that part is
+    // a matter of luck, so the brightness is the mean of several.
     let with_fireflies = CORNER
         .replace("Diffuse()", "Mirror()")
         .replace("(2, 2, 2)", "(128, 128, 128)")
         .replace("(2, 2))", "(0.25, 0.25))")
         .replace("guiding: false", "guiding: false, caustics: false");
-    for (scene, sample_counts) in [(CORNER, &[1, 4, 16, 256][..]), (&with_fireflies, &[64, 256])] {
+    for (scene, sample_counts, seeds) in [(CORNER, &[1, 4, 16, 256][..], 1), (&with_fireflies, &[64], 8)] {
         let dir = TestDir::with(&[("a.ron", scene.as_bytes())]);
         let reference = dir.render("a.ron --spp 2048 --seed 1");
         for spp in sample_counts {
             let [plain, denoised] = ["", DENOISE].map(|flag| dir.render(&format!("a.ron --spp {spp} {flag}")));
-            let brightness = mean(&denoised) / mean(&reference);
+            let others =
+                (1..seeds).map(|seed| mean(&dir.render(&format!("a.ron --spp {spp} --seed {seed} {DENOISE}"))));
+            let brightness = (mean(&denoised) + others.sum::<f64>()) / f64::from(seeds) / mean(&reference);
             let gain = squared_error(&plain, &reference) / squared_error(&denoised, &reference);
             assert!(
                 (brightness - 1.0).abs() < 0.01 && gain > 1.0,

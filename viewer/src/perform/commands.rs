@@ -14,7 +14,7 @@ use egui::Pos2;
 use nalgebra::Vector3;
 use std::path::Path;
 use tandem_formats::document::{DocPath, format_numbers, format_string, format_view};
-use tandem_formats::edits::{add_studio, add_turntable, set_camera};
+use tandem_formats::edits::{STUDIO_NAME_TAKEN, add_studio, add_turntable, has_own_studio_material, set_camera};
 
 /// What a command works with, and what it leaves for the app to do.
 struct Execution<'a> {
@@ -94,7 +94,10 @@ impl Execution<'_> {
                 self.select(vec![added]);
             }
             Command::PlaceImport(surroundings) => self.place_import(&surroundings)?,
-            Command::Studio(studio) => add_studio(self.editing.text, world, &view, studio).context(BROKEN_TEXT)?,
+            Command::Studio(studio) => {
+                anyhow::ensure!(!has_own_studio_material(self.editing.text), STUDIO_NAME_TAKEN);
+                add_studio(self.editing.text, world, &view, studio).context(BROKEN_TEXT)?;
+            }
             Command::Turntable(seconds) => {
                 add_turntable(self.editing.text, world, &view, world.settings.size(), seconds).context(BROKEN_TEXT)?;
                 self.outcome.follow_ups.extend([Action::ResetView, Action::Rewind]);
