@@ -56,6 +56,7 @@ fn an_error_names_the_flag_or_the_line_of_the_users_file() {
         ("a.obj --set film.exposure=bright", "a.obj: film.exposure=bright: "),
         ("b.ron --set nodes.1=(shape:Plane) --set materials.x=Diffuse()", "cannot find the mesh"),
         ("b.ron --set materials.x=Diffuse()", "b.ron:5: cannot find the mesh"),
+        ("a.ron --camera side --set camera.fov=20", "set that in `bookmarks`"),
         ("a.ron --vary camera.fov=20;(20)", "--vary"),
     ] {
         let (status, message) = dir.run(&format!("{flags} --screenshot out.png"));

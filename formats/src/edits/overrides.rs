@@ -42,6 +42,18 @@ impl Overrides {
         self.studio.is_some() && !self.assignments.iter().any(sets_background)
     }
 
+    /// An assignment to the scene's own camera would not show in a picture from another.
+    fn check_camera(&self) -> Result<(), String> {
+        let sets_camera = |assignment: &&Assignment| assignment.segments()[0] == "camera";
+        match (&self.camera, self.assignments.iter().find(sets_camera)) {
+            (Some(name), Some(assignment)) => Err(format!(
+                "{assignment}: the picture is taken from {}, not from `camera`; set that in `bookmarks`",
+                quoted(name)
+            )),
+            _ => Ok(()),
+        }
+    }
+
     /// The size to frame a model for, which is needed before there is a scene to assign to.
     fn size(&self, path: &Path) -> Option<[u32; 2]> {
         let mut scratch = SceneText::new("Scene()");
@@ -153,6 +165,7 @@ pub fn load_with_overrides(
         return Err(scene.load(options, warnings).err().unwrap_or_else(malformed));
     }
 
+    overrides.check_camera().map_err(|why| Diagnostic::in_file(path, why))?;
     let (before, after) = overrides.assignments_before_and_after();
     scene.assign(before)?;
     if overrides.studio.is_some() || overrides.turntable.is_some() {
