@@ -27,7 +27,7 @@ fn provide_ptx() -> Result<(), Box<dyn Error>> {
     // A render server accepts only clients with the same kernel hash.
     println!("cargo::rustc-env=KERNELS_HASH={hash}");
     let mut ptx = String::new();
-    if env::var_os("CARGO_FEATURE_CUDA").is_some() {
+    if ["CARGO_FEATURE_CUDA", "CARGO_FEATURE_VULKAN"].into_iter().any(|feature| env::var_os(feature).is_some()) {
         ptx = fs::read_to_string(COMMITTED_PTX).unwrap_or_default();
         if Stamp::read(&ptx).is_none_or(|stamp| stamp.hash != hash) {
             // Debug and release builds share one folder, `target/ptx`, so that `core` is compiled once.

@@ -2,6 +2,8 @@
 
 shared=$(realpath -m ../shared)
 export PYTHONPATH=ci PYTHONDONTWRITEBYTECODE=1
+# The checks expect no GPU but those that they set up.
+export VK_DRIVER_FILES=none
 
 if [ -d "$shared" ]; then
     export SHARED=$shared SPONZA=$shared/assets/sponza/sponza.obj

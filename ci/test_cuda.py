@@ -28,7 +28,8 @@ FAULTS = [
 
 
 def environment(tuning="specialised", **settings):
-    return os.environ | {f"CUDASIM_{name.upper()}": str(it) for name, it in settings.items()} | {"TANDEM_CUDA": tuning}
+    simulator = {f"CUDASIM_{name.upper()}": str(it) for name, it in settings.items()}
+    return os.environ | simulator | {"TANDEM_CUDA": tuning, "VK_DRIVER_FILES": "none"}
 
 
 def draw(device, flags="", **settings):
@@ -282,5 +283,6 @@ class Cuda(unittest.TestCase):
         self.assertEqual(counted(bench)[1]["totals"]["dtoh_bytes"], frames * (64 * 32 * 4 + ray_count_bytes))
 
     def test_devices_are_listed(self):
-        listed = subprocess.run([BINARY, "--list-devices"], capture_output=True, text=True, check=True).stdout
-        self.assertEqual([line.split()[0] for line in listed.splitlines()], ["cpu", "cuda:0"])
+        command = [BINARY, "--list-devices"]
+        listed = subprocess.run(command, env=environment(), capture_output=True, text=True, check=True).stdout
+        self.assertEqual([line.split()[0] for line in listed.splitlines()], ["cpu", "cuda:0", "vulkan"])

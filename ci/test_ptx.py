@@ -22,7 +22,10 @@ MEDIA_KERNELS = {
     "trace_subsurface",
     "trace_volume_shadows",
 }
+# These have no meaning on CUDA.
+VULKAN_KERNELS = {"trace_paths_in_hardware", "trace_shadows_in_hardware"}
 KERNELS = MEDIA_KERNELS | {
+    *VULKAN_KERNELS,
     "start_paths",
     "trace_paths",
     "sort_paths",
@@ -52,6 +55,20 @@ PROCEDURAL_KERNELS = {
     "trace_shadow_catchers",
 }
 GRAMMAR_STACK_BYTES = 20 * 52
+VOTES = {
+    "start_paths": 1,
+    "sort_paths": 5,
+    "shade_paths": 4,
+    "shade_collisions": 4,
+    "trace_paths": 9,
+    "trace_shadows": 9,
+    "trace_paths_procedural": 6,
+    "trace_shadows_procedural": 6,
+    "trace_in_scattering": 2,
+    "trace_ray_emission": 2,
+    "trace_aovs": 1,
+    "trace_depth": 1,
+}
 
 
 def mask(*names):
@@ -64,7 +81,9 @@ def assemble(card, features):
     """By kernel: its stack, its spills and its registers."""
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "kernels.ptx")
-        source.write_text(PTX.replace(ALL_FEATURES, f"{features};"))
+        parts = re.split(r"(?=\.visible \.entry)", PTX)
+        text = "".join(part for part in parts if "// vulkan:" not in part)
+        source.write_text(text.replace(ALL_FEATURES, f"{features};"))
         command = [os.environ["PTXAS"], "-v", f"-arch={card}", source, "-o", os.devnull]
         report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     pattern = r"(?s)entry function '(\w+)'.*?(\d+) bytes stack frame, (\d+) bytes spill stores.*?Used (\d+) registers"
@@ -87,7 +106,7 @@ class Ptx(unittest.TestCase):
     def test_no_kernel_spills_and_traversal_has_64_registers(self):
         for build, kernels in self.builds.items():
             print(build, {name: registers for name, (*_, registers) in kernels.items()})
-            self.assertEqual(set(kernels), KERNELS)
+            self.assertEqual(set(kernels), KERNELS - VULKAN_KERNELS)
             for name, (stack, spills, registers) in kernels.items():
                 with self.subTest(build=build, kernel=name):
                     self.assertEqual(spills, 0)
@@ -106,3 +125,9 @@ class Ptx(unittest.TestCase):
     def test_the_driver_may_fuse_nothing(self):
         # It may fuse arithmetic that names no rounding mode, which would open cracks between triangles.
         self.assertIsNone(re.search(r"\b(mul|add|sub)(\.ftz)?\.f32", PTX.replace("red.global.add", "")))
+
+    def test_no_vote_has_been_copied_into_branches(self):
+        # On Vulkan all lanes must reach the same instruction. A count may change only along with the source's.
+        kernels = re.findall(r"(?s)\.entry (\w+)\((.*?)\n}", PTX)
+        votes = {name: text.count("vote.sync") for name, text in kernels if "vote.sync" in text}
+        self.assertEqual(votes, VOTES)

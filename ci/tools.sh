@@ -38,6 +38,18 @@ check_std() {
         mkdir -p "$2/lib" && cp "$scratch/target/$1"/debug/deps/*.rmeta "$2/lib" && rm -rf "$scratch"
 }
 
+# `cargo COMMAND --target TARGET ...`. Without that target's standard library, it builds one from the source.
+cargo_for() {
+    local target=$1 command=$2
+    shift 2
+    if [ -d "$(rustc --print sysroot)/lib/rustlib/$target" ]; then
+        cargo "$command" --locked --target "$target" "$@"
+    else
+        need_rust_src
+        RUSTC_BOOTSTRAP=1 cargo "$command" --locked -Zbuild-std --target "$target" "$@"
+    fi
+}
+
 # Sets RUFF, MYPY and PTXAS.
 need_python_tools() {
     local folder=$TOOLS/python
@@ -55,6 +67,35 @@ need_python_tools() {
 need_oidn() {
     OIDN=$TOOLS/oidn/lib/libOpenImageDenoise.so.2
     [ -e "$OIDN" ] || micromamba create -q -y -p "$TOOLS/oidn" -c conda-forge openimagedenoise
+}
+
+# Sets VULKAN to a folder with Mesa's software driver, and Khronos's loader, headers, validation layer and spirv-val.
+need_vulkan() {
+    VULKAN=$TOOLS/vulkan
+    [ -d "$VULKAN/loader" ] && return
+    micromamba create -q -y -p "$VULKAN" -c conda-forge \
+        'mesa-lavapipe>=26.2' libvulkan-loader libvulkan-headers vulkan-validation-layers spirv-tools
+    # Only these two may take the place of the system's libraries.
+    mkdir "$VULKAN/loader"
+    ln -s ../lib/libvulkan.so.1 ../lib/libVkLayer_khronos_validation.so "$VULKAN/loader"
+}
+
+# Sets RADV to a folder with Mesa's driver for AMD cards, whose compiler works without one. Debian 12's own is too old.
+need_radv() {
+    RADV=$TOOLS/radv
+    [ -e "$RADV/icd.json" ] && return
+    need_packages mesa-vulkan-drivers
+    mkdir -p "$RADV/lists/partial"
+    echo "deb http://deb.debian.org/debian bookworm-backports main" >"$RADV/sources.list"
+    local apt=(apt-get -qq -o APT::Sandbox::User= -o "Dir::Etc::SourceList=$RADV/sources.list" -o Dir::Etc::SourceParts=-
+        -o "Dir::State::Lists=$RADV/lists" -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache=) package
+    "${apt[@]}" update
+    (cd "$RADV" && "${apt[@]}" download {mesa-vulkan-drivers,libdrm2,libdrm-amdgpu1}/bookworm-backports)
+    for package in "$RADV"/*.deb; do
+        dpkg-deb --extract "$package" "$RADV"
+    done
+    echo '{"file_format_version": "1.0.0", "ICD": {"api_version": "1.4.0", "library_path": "libvulkan_radeon.so"}}' \
+        >"$RADV/icd.json"
 }
 
 # Sets GLTF_VALIDATOR to the folder of that npm package.

@@ -5,7 +5,7 @@ pub use crate::still::UnfinishedPicture;
 
 use crate::error::{Error, Result};
 use crate::fingerprint::SceneSource;
-use crate::{Device, Frame, Layer, Loader, Options, Picture, Scene, Sequence, Still};
+use crate::{Frame, Layer, Loader, Options, Picture, Scene, Sequence, Still};
 use std::sync::Arc;
 use tandem_formats::edits::Overrides;
 use tandem_formats::picture::{self, Channels, DisplayFormat};
@@ -14,7 +14,7 @@ use tandem_formats::{AssetCache, LoadOptions};
 use tandem_output::Output;
 use tandem_renderer::{DeviceChoice, Devices, DisplayImage, Notify, resize_nearest};
 use tandem_world::World;
-use tandem_world::settings::{self, Settings};
+use tandem_world::settings::Settings;
 
 /// A frame with one layer of settings already filled in. Whatever is unset, even the size, comes from the scene.
 pub fn frame(settings: Settings) -> Frame {
@@ -108,14 +108,7 @@ pub fn for_bake(mut loader: Loader) -> Loader {
 
 /// Selects the local devices.
 pub fn with_local_devices(options: Options, choice: &DeviceChoice) -> Options {
-    let device = match choice.kind {
-        None => Device::RemoteOnly,
-        Some(settings::Device::Auto) => Device::Auto,
-        Some(settings::Device::Cpu) => Device::Cpu,
-        Some(settings::Device::Cuda) => Device::Cuda,
-        Some(settings::Device::Hybrid) => Device::Hybrid,
-    };
-    options.device(device).cards(&choice.gpus)
+    options.with_choice(choice.clone())
 }
 
 /// Drops the remote servers that are not among `addresses`.

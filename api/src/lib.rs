@@ -84,7 +84,7 @@ pub use text::Text;
 pub use texture::{Texture, TextureId};
 pub use transform::Transform;
 
-/// The CUDA kernels. Empty without the feature `cuda`.
+/// The GPU kernels. Empty without the features `cuda` and `vulkan`.
 #[doc(hidden)]
 pub const PTX: &str = include_str!(concat!(env!("OUT_DIR"), "/kernels.ptx"));
 /// Identifies the kernels' source. A server admits only clients that have the same.

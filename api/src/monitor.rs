@@ -140,7 +140,7 @@ pub struct Work {
     pub trace_time: Duration,
     /// The tracing time that the checkpoint held.
     pub resumed_time: Duration,
-    /// The work of each device that was opened, GPUs first.
+    /// The work of each device that was opened, discrete GPUs first.
     pub devices: Vec<DeviceStats>,
     /// Rays traced to train path guiding, which count towards no device.
     pub training_rays: u64,

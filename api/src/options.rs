@@ -6,6 +6,7 @@ use crate::monitor::Monitor;
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex};
 use tandem_renderer::{DeviceChoice, Devices, Hardware, InstructionSet, Notify};
+use tandem_tiles::{GpuApi, GpuId};
 use tandem_world::limits;
 use tandem_world::settings::Device as Kind;
 
@@ -19,12 +20,16 @@ pub enum Device {
     /// The CPU and every usable GPU, if there are any.
     #[default]
     Auto,
-    /// Only the CPU. The CUDA driver is not loaded.
+    /// Only the CPU. No GPU driver is loaded.
     Cpu,
-    /// Every usable GPU, without the CPU. At least one GPU is required.
+    /// Every usable NVIDIA GPU, through CUDA, without the CPU. At least one is required.
     Cuda,
     /// Only the GPU with this CUDA device number.
     CudaCard(u32),
+    /// Every usable GPU, through Vulkan, without the CPU. At least one is required.
+    Vulkan,
+    /// Only the GPU with this Vulkan device number.
+    VulkanCard(u32),
     /// The CPU and every usable GPU. At least one GPU is required.
     Hybrid,
     /// None of this machine's devices. At least one remote server is required.
@@ -44,6 +49,8 @@ pub enum Device {
 pub struct Options {
     device: Device,
     cards: Vec<u32>,
+    /// Replaces the two above, for the lists of `--device`.
+    choice: Option<DeviceChoice>,
     threads: Option<u32>,
     spare_cores: u32,
     is_portable: bool,
@@ -58,6 +65,7 @@ impl Options {
         Self {
             device: Device::Auto,
             cards: Vec::new(),
+            choice: None,
             threads: None,
             spare_cores: 1,
             is_portable: false,
@@ -67,12 +75,13 @@ impl Options {
         }
     }
 
-    /// Selects the devices. GPUs require the Cargo feature `cuda`.
+    /// Selects the devices. GPUs require the Cargo feature `cuda` or `vulkan`.
     pub fn device(self, device: Device) -> Self {
-        Self { device, ..self }
+        Self { device, choice: None, ..self }
     }
 
-    /// Restricts a [`device`](Self::device) choice of every GPU to the GPUs with these CUDA device numbers.
+    /// Restricts a [`device`](Self::device) choice of every GPU to the GPUs with these CUDA device numbers. For
+    /// [`Device::Vulkan`], they are Vulkan's.
     pub fn cards(self, numbers: &[u32]) -> Self {
         Self { cards: numbers.into(), ..self }
     }
@@ -108,6 +117,24 @@ impl Options {
         Self { monitor: monitor.clone(), ..self }
     }
 
+    pub(crate) fn with_choice(self, choice: DeviceChoice) -> Self {
+        Self { choice: Some(choice), ..self }
+    }
+
+    fn device_choice(&self) -> DeviceChoice {
+        let (kind, api, cards) = match &self.device {
+            Device::Auto => (Some(Kind::Auto), GpuApi::Cuda, &self.cards[..]),
+            Device::Cpu => (Some(Kind::Cpu), GpuApi::Cuda, &[][..]),
+            Device::Cuda => (Some(Kind::Cuda), GpuApi::Cuda, &self.cards[..]),
+            Device::CudaCard(number) => (Some(Kind::Cuda), GpuApi::Cuda, std::slice::from_ref(number)),
+            Device::Vulkan => (Some(Kind::Vulkan), GpuApi::Vulkan, &self.cards[..]),
+            Device::VulkanCard(number) => (Some(Kind::Vulkan), GpuApi::Vulkan, std::slice::from_ref(number)),
+            Device::Hybrid => (Some(Kind::Hybrid), GpuApi::Cuda, &self.cards[..]),
+            Device::RemoteOnly => (None, GpuApi::Cuda, &[][..]),
+        };
+        DeviceChoice { kind, gpus: cards.iter().map(|&ordinal| GpuId { api, ordinal }.into()).collect() }
+    }
+
     /// A callback that passes the devices' messages to the monitor.
     pub(crate) fn monitor_notes(&self) -> Notify {
         let monitor = self.monitor.clone();
@@ -137,15 +164,11 @@ impl Options {
             instructions: if self.is_portable { InstructionSet::Portable } else { InstructionSet::detect() },
             ptx: crate::PTX,
         };
-        let kind = match self.device {
-            Device::Auto if cfg!(feature = "cuda") => Some(Kind::Auto),
-            Device::Auto | Device::Cpu => Some(Kind::Cpu),
-            Device::Cuda | Device::CudaCard(_) => Some(Kind::Cuda),
-            Device::Hybrid => Some(Kind::Hybrid),
-            Device::RemoteOnly => None,
-        };
-        let gpus = if let Device::CudaCard(number) = self.device { vec![number] } else { self.cards.clone() };
-        hardware.open(DeviceChoice { kind, gpus }, notify.clone()).map_err(Error::device)
+        let mut choice = self.choice.clone().unwrap_or_else(|| self.device_choice());
+        if choice.kind == Some(Kind::Auto) && !cfg!(any(feature = "cuda", feature = "vulkan")) {
+            choice = Kind::Cpu.into();
+        }
+        hardware.open(choice, notify.clone()).map_err(Error::device)
     }
 
     #[cfg_attr(not(feature = "network"), expect(unused))]

@@ -3,6 +3,7 @@
 #[cfg(feature = "bake")]
 mod bake;
 mod bench;
+mod compare_apis;
 mod farm;
 mod import;
 mod info;
@@ -38,7 +39,7 @@ pub fn run(flags: &Flags) -> Result<()> {
 
 fn dispatch(flags: &Flags, hardware: &Hardware) -> Result<()> {
     if let Some(command) = &flags.command {
-        return run_subcommand(command);
+        return run_subcommand(command, hardware);
     }
     if flags.list_devices {
         return console::print_table(hardware.list());
@@ -52,10 +53,11 @@ fn dispatch(flags: &Flags, hardware: &Hardware) -> Result<()> {
     }
 }
 
-fn run_subcommand(command: &Command) -> Result<()> {
+fn run_subcommand(command: &Command, hardware: &Hardware) -> Result<()> {
     match command {
         Command::Info { file, json, loading } => info::print(file, loading, *json),
         Command::Bench(flags) => bench::run(flags),
+        Command::CompareApis(flags) => compare_apis::run(flags, hardware),
         #[cfg(feature = "bake")]
         Command::Bake(flags) => bake::run(flags),
         #[cfg(feature = "network")]

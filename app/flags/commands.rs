@@ -1,7 +1,9 @@
 //! The flags of the subcommands.
 
 use super::devices::Machine;
-use super::parse::{PictureFile, bits, count, parse_address, parse_fps, parse_unit, picture_file};
+use super::parse::{
+    PictureFile, bits, count, parse_address, parse_fps, parse_size, parse_unit, picture_file, scene_path,
+};
 use super::setup::{Loading, Setup, Shot};
 use clap::{Args, value_parser};
 use std::ffi::OsString;
@@ -137,4 +139,19 @@ pub struct Farm {
 
     #[command(flatten)]
     pub shot: Shot,
+}
+
+#[derive(Args)]
+pub struct CompareApis {
+    /// A scene or a model like those that you render [default: a built-in scene]
+    #[arg(value_parser = scene_path())]
+    pub scene: Option<PathBuf>,
+
+    /// Size of the picture that is timed
+    #[arg(long, value_name = "WxH", default_value = "1920x1080", value_parser = parse_size)]
+    pub size: [u32; 2],
+
+    /// Its samples per pixel
+    #[arg(long, value_name = "N", default_value_t = 32, value_parser = count(settings::SPP))]
+    pub spp: u32,
 }

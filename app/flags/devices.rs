@@ -17,7 +17,7 @@ const HEADING: &str = "Other machines";
 
 #[derive(Args, Clone)]
 pub struct Machine {
-    /// auto (every usable device), cpu, cuda (all GPUs and no CPU), hybrid, none, or a list such as cuda:0,cuda:2 or cpu,cuda:1
+    /// auto (every usable device), cpu, cuda or vulkan (all such GPUs and no CPU), hybrid, none, or a list such as cuda:0,cuda:2 or cpu,vulkan:1
     #[arg(long)]
     pub device: Option<DeviceChoice>,
 

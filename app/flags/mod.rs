@@ -10,7 +10,7 @@ mod setup;
 
 #[cfg(feature = "bake")]
 pub use bake::Bake;
-pub use commands::{Bench, Farm, Import, Merge, Serve};
+pub use commands::{Bench, CompareApis, Farm, Import, Merge, Serve};
 pub use devices::Machine;
 #[cfg(feature = "network")]
 pub use devices::{read_certificate, read_token};
@@ -24,7 +24,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 use tandem_formats::edits::Assignment;
 
-/// A real-time path tracer in which CUDA GPUs and all CPU cores draw one picture together.
+/// A real-time path tracer in which GPUs and all CPU cores draw one picture together.
 #[derive(Parser)]
 #[command(
     name = "tandem",
@@ -113,6 +113,8 @@ pub enum Command {
     Manual,
     /// Fly fixed camera paths with no window, and print how long the frames and their stages take
     Bench(Box<Bench>),
+    /// Time CUDA and Vulkan on each NVIDIA card, and have --device auto use the faster from then on
+    CompareApis(CompareApis),
     /// Bake a scene's light into lightmaps, and write them with a .glb for a game engine
     #[cfg(feature = "bake")]
     Bake(Box<Bake>),
@@ -146,6 +148,11 @@ impl Flags {
         } else {
             Ok(())
         }
+    }
+
+    #[cfg(feature = "window")]
+    pub fn opens_window(&self) -> bool {
+        self.command.is_none() && self.screenshot.is_none() && !self.list_devices
     }
 
     pub fn is_strict(&self) -> bool {

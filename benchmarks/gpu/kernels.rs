@@ -63,7 +63,7 @@ pub struct Harness {
 
 impl Harness {
     pub fn new(info: &GpuInfo, bvh: &CompressedBvh<Triangle>) -> BenchResult<Self> {
-        let _context = Context::new(Device::get_device(info.ordinal)?)?;
+        let _context = Context::new(Device::get_device(info.id.ordinal)?)?;
         Ok(Self {
             nodes: Uploaded::new(&bvh.nodes)?,
             triangles: Uploaded::new(&bvh.primitives)?,

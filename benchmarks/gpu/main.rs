@@ -15,6 +15,7 @@ use rayon::prelude::*;
 use std::path::Path;
 use tandem_bvh::wide::{Portable, SingleMesh, WideBvh};
 use tandem_gpu_tracer::GpuInfo;
+use tandem_tiles::GpuApi;
 
 const DEPTHS: usize = 5;
 
@@ -37,7 +38,7 @@ fn main() -> BenchResult<()> {
     let soup = |index: u32| triangles[index as usize].map(|[x, y, z]| [x, y, z, 0.0].into());
     wide.build_sbvh(count, soup);
 
-    let harness = Harness::new(&GpuInfo::enumerate()?[0], &WideBvh::build_compressed(count, soup))?;
+    let harness = Harness::new(&GpuInfo::enumerate(GpuApi::Cuda)?[0], &WideBvh::build_compressed(count, soup))?;
     let tandem_kernel = TandemKernel::new(&harness, wide.bounds())?;
     let baselines = baseline.first().map(|ptx| Baselines::new(&std::fs::read_to_string(ptx)?, &wide)).transpose()?;
     for depth in 0..DEPTHS {

@@ -37,6 +37,23 @@ impl Shear {
     /// Intersects both faces. The caller fills in the hit's `triangle` and `instance`.
     #[inline(always)]
     pub fn intersect(&self, vertices: TriangleVertices, t_max: f32) -> Option<Hit> {
+        let (hit, is_inside) = self.intersect_plane(vertices);
+        (is_inside & (hit.t > 0.0) & (hit.t < t_max)).then_some(hit)
+    }
+
+    /// Like [`Self::intersect`], for a triangle that ray-tracing hardware has hit. The hardware decides on edges: if
+    /// this test overruled it, a ray could miss the triangles on both sides.
+    #[inline(always)]
+    pub fn refine(&self, vertices: TriangleVertices, t_max: f32) -> Option<Hit> {
+        let (hit, _) = self.intersect_plane(vertices);
+        let u = min(max(hit.u, 0.0), 1.0);
+        let v = min(max(hit.v, 0.0), 1.0 - u);
+        ((hit.t > 0.0) & (hit.t < t_max)).then_some(Hit { u, v, ..hit })
+    }
+
+    /// The hit on the triangle's plane, and whether it is inside the triangle.
+    #[inline(always)]
+    fn intersect_plane(&self, vertices: TriangleVertices) -> (Hit, bool) {
         let a = self.apply(vertices[0]);
         let b = self.apply(vertices[1]);
         let c = self.apply(vertices[2]);
@@ -48,8 +65,7 @@ impl Shear {
         let inv_det = rcp(w + u + v);
         let t = mad(w, a[2], mad(u, b[2], v * c[2])) * inv_det * self.factors[2];
         let is_front = (inv_det > 0.0) == (self.factors[2] > 0.0);
-        let hit = Hit { t, u: u * inv_det, v: v * inv_det, triangle: 0, instance: 0, is_front };
-        (is_inside & (t > 0.0) & (t < t_max)).then_some(hit)
+        (Hit { t, u: u * inv_det, v: v * inv_det, triangle: 0, instance: 0, is_front }, is_inside)
     }
 }
 

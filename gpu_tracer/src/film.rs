@@ -1,10 +1,9 @@
 //! A film in the GPU's memory.
 
-use crate::error::failed;
-use crate::gpu::{Gpu, Grid, Launcher, MirroredBuffer, allocate, arguments, order_streams};
+use crate::buffer::{DeviceBuffer, MirroredBuffer};
+use crate::driver::{Driver, Error, Grid, Result, Stream, failed};
+use crate::gpu::{Gpu, Launcher, arguments};
 use crate::{GpuTracer, TILE_FLOATS};
-use cust::error::{CudaError, CudaResult};
-use cust::memory::{AsyncCopyDestination, CopyDestination, DeviceBuffer};
 use std::ops::Range;
 use tandem_kernels::frame::{Frame, Layer, TILE_PIXELS, TileSums};
 use tandem_tiles::{Film, TracerError};
@@ -36,7 +35,7 @@ pub unsafe fn accumulate(
     tiles: usize,
     sums: u64,
     overwrite: bool,
-) -> CudaResult<()> {
+) -> Result<()> {
     let floats = (tiles * TILE_FLOATS) as u32;
     // SAFETY: guaranteed by the caller.
     unsafe {
@@ -54,14 +53,14 @@ impl DeviceFilm {
         frame.tile_count() as usize * aov_count * size_of::<TileSums>()
     }
 
-    fn new(frame: &Frame, layer: Layer, has_gbuffer: bool) -> CudaResult<Self> {
+    fn new(driver: &dyn Driver, frame: &Frame, layer: Layer, has_gbuffer: bool) -> Result<Self> {
         let tiles = frame.tile_count() as usize;
         Ok(Self {
             frame: *frame,
             layer,
-            sums: allocate(tiles * layer.planes() as usize * TILE_FLOATS)?,
+            sums: DeviceBuffer::uninitialised(driver, tiles * layer.planes() as usize * TILE_FLOATS)?,
             gbuffer: if has_gbuffer {
-                Some(allocate(tiles * Layer::GBuffer.planes() as usize * TILE_FLOATS)?)
+                Some(DeviceBuffer::uninitialised(driver, tiles * Layer::GBuffer.planes() as usize * TILE_FLOATS)?)
             } else {
                 None
             },
@@ -71,14 +70,17 @@ impl DeviceFilm {
     }
 
     /// The address of a range of tiles, which must be within the film.
-    pub fn address_of(&self, layer: Layer, tiles: &Range<u32>) -> CudaResult<u64> {
-        let sums =
-            if layer == Layer::GBuffer { self.gbuffer.as_ref().ok_or(CudaError::InvalidValue)? } else { &self.sums };
+    pub fn address_of(&self, layer: Layer, tiles: &Range<u32>) -> Result<u64> {
+        let sums = if layer == Layer::GBuffer {
+            self.gbuffer.as_ref().ok_or_else(|| Error::Other("it has no G-buffer".into()))?
+        } else {
+            &self.sums
+        };
         let floats = layer.planes() as usize * TILE_FLOATS;
-        Ok(sums.index(tiles.start as usize * floats..tiles.end as usize * floats).as_device_ptr().as_raw())
+        Ok(sums.slice(tiles.start as usize * floats..tiles.end as usize * floats).address())
     }
 
-    fn add(&mut self, gpu: &Gpu, layer: Layer, tiles: &[(u32, &TileSums)], overwrite: bool) -> CudaResult<()> {
+    fn add(&mut self, gpu: &Gpu, layer: Layer, tiles: &[(u32, &TileSums)], overwrite: bool) -> Result<()> {
         let Some(first) = tiles.iter().map(|&(number, _)| number).min() else { return Ok(()) };
         let range = first / layer.planes()..(first + tiles.len() as u32) / layer.planes();
         let floats = tiles.len() * TILE_FLOATS;
@@ -93,7 +95,7 @@ impl DeviceFilm {
                 self.staging = None;
             }
             if self.staging.is_none() {
-                self.staging = Some(MirroredBuffer::new(new_capacity)?);
+                self.staging = Some(MirroredBuffer::new(gpu.driver(), new_capacity)?);
             }
         }
         let Some(MirroredBuffer { host, device }) = &mut self.staging else { return Ok(()) };
@@ -105,16 +107,19 @@ impl DeviceFilm {
         self.staging_used = region.end;
         // SAFETY: this region of the staging buffer is not reused until the streams have been waited for.
         unsafe {
-            device.index(region.clone()).async_copy_from(&host[region.clone()], &gpu.launcher.copy_stream)?;
-            order_streams(&gpu.launcher.copy_stream, &gpu.launcher.compute_stream)?;
-            accumulate(&gpu.launcher, device.index(region).as_device_ptr().as_raw(), 1, tiles.len(), sums, overwrite)
+            let staged = device.slice(region.clone());
+            staged.upload(gpu.driver(), Stream::Copy, host[region].as_ptr())?;
+            gpu.driver().order_streams(Stream::Copy, Stream::Compute)?;
+            accumulate(&gpu.launcher, staged.address(), 1, tiles.len(), sums, overwrite)
         }
     }
 
-    fn read(&self, gpu: &Gpu) -> CudaResult<Vec<TileSums>> {
+    fn read(&self, gpu: &Gpu) -> Result<Vec<TileSums>> {
         gpu.synchronize()?;
         let mut tiles = vec![[[0.0; 3]; TILE_PIXELS]; (self.frame.tile_count() * self.layer.planes()) as usize];
-        self.sums.index(..tiles.len() * TILE_FLOATS).copy_to(tiles.as_flattened_mut().as_flattened_mut())?;
+        let floats = tiles.as_flattened_mut().as_flattened_mut();
+        // SAFETY: the buffer is alive.
+        unsafe { self.sums.slice(0..floats.len()).read(gpu.driver(), Stream::Compute, floats)? };
         Ok(tiles)
     }
 }
@@ -127,9 +132,8 @@ impl GpuTracer {
     pub(crate) fn with_film<T>(
         &mut self,
         operation: &'static str,
-        work: impl FnOnce(&mut DeviceFilm, &Gpu) -> CudaResult<T>,
+        work: impl FnOnce(&mut DeviceFilm, &Gpu) -> Result<T>,
     ) -> Result<T, TracerError> {
-        let _guard = self.gpu.make_current();
         let film = self.film.as_mut().ok_or_else(no_film)?;
         work(film, &self.gpu).map_err(|error| self.describe_error(operation, error))
     }
@@ -145,12 +149,11 @@ impl Film for GpuTracer {
             film.frame = *frame;
             return Ok(());
         }
-        let _guard = self.gpu.make_current();
         self.memory_needs.film = DeviceFilm::bytes_for(frame, layer, has_gbuffer);
         let result = self.gpu.synchronize().and_then(|()| {
             self.film = None;
             self.waves.release();
-            DeviceFilm::new(frame, layer, has_gbuffer)
+            DeviceFilm::new(self.gpu.driver(), frame, layer, has_gbuffer)
         });
         self.film = Some(result.map_err(|error| self.describe_error("making room for the picture", error))?);
         Ok(())
@@ -159,7 +162,6 @@ impl Film for GpuTracer {
     fn add(&mut self, layer: Layer, tiles: &[(u32, &TileSums)], samples: Range<u32>) -> Result<(), TracerError> {
         let bytes = 2 * tiles.len() * size_of::<TileSums>();
         if bytes > self.memory_needs.staging {
-            let _guard = self.gpu.make_current();
             self.memory_needs.staging = bytes;
             self.make_room(bytes).map_err(failed("adding to the picture"))?;
         }

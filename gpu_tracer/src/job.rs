@@ -1,17 +1,15 @@
 //! Splits a job into waves of whole tiles, and collects its result. A GPU that is short of memory takes a few samples
 //! at a time.
 
-use crate::gpu::MirroredBuffer;
+use crate::buffer::{MirroredBuffer, PinnedBuffer};
+use crate::driver::{Driver, Error, Event, Result, Stream};
 use crate::plan::WavePlan;
 use crate::resident::DeviceScene;
 use crate::submission::{Download, Submission, WaveTask};
 use crate::waves::WaveBuffers;
 use crate::{GpuTracer, TILE_FLOATS};
-use cust::error::{CudaError, CudaResult};
-use cust::event::{Event, EventFlags, EventStatus};
-use cust::memory::{CopyDestination, LockedBuffer};
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use tandem_kernels::frame::{TILE_PIXELS, TileSums};
 use tandem_tiles::{Job, JobResult};
 
@@ -23,25 +21,26 @@ pub struct JobOutput {
     rays_reported: u64,
     /// The numbers of the tile sums that `finish` returns.
     tiles: Range<u32>,
-    started: Event,
-    finished: Arc<Event>,
+    started: Option<Box<dyn Event>>,
+    /// Set once the whole job is queued.
+    finished: Arc<OnceLock<Box<dyn Event>>>,
     /// See [`Submission::path_counts`].
-    path_counts: LockedBuffer<u32>,
+    path_counts: PinnedBuffer<u32>,
 }
 
 impl JobOutput {
-    pub fn new() -> CudaResult<Self> {
-        let mut rays = MirroredBuffer::new(1)?;
-        rays.device.copy_from(&[0])?;
+    pub fn new(driver: &dyn Driver) -> Result<Self> {
+        let rays = MirroredBuffer::new(driver, 1)?;
+        // SAFETY: the buffer is alive.
+        unsafe { rays.device.zero(driver)? };
         Ok(Self {
             sums: None,
             rays,
             rays_reported: 0,
             tiles: 0..0,
-            started: Event::new(EventFlags::DEFAULT)?,
-            // Waiting on this event sleeps rather than spins, which leaves the core to the CPU tracer.
-            finished: Arc::new(Event::new(EventFlags::BLOCKING_SYNC)?),
-            path_counts: LockedBuffer::new(&0, 2)?,
+            started: None,
+            finished: Arc::default(),
+            path_counts: PinnedBuffer::zeroed(driver, 2)?,
         })
     }
 
@@ -56,23 +55,22 @@ impl JobOutput {
     }
 
     pub fn is_done(&self) -> bool {
-        self.finished.query() != Ok(EventStatus::NotReady)
+        self.finished.get().is_none_or(|finished| finished.is_done())
     }
 
-    pub fn finish(&mut self) -> CudaResult<JobResult<'_>> {
-        self.finished.synchronize()?;
+    pub fn finish(&mut self) -> Result<JobResult<'_>> {
+        let (Some(started), Some(finished)) = (&self.started, self.finished.get()) else {
+            return Err(Error::Other("no job was started".into()));
+        };
+        finished.wait()?;
         let rays = self.rays.host[0] - std::mem::replace(&mut self.rays_reported, self.rays.host[0]);
         let sums = self.sums.iter().flat_map(|sums| sums.host.as_chunks().0.as_chunks().0);
-        Ok(JobResult {
-            tiles: self.tiles.clone().zip(sums).collect(),
-            rays,
-            time: self.finished.elapsed(&self.started)?,
-        })
+        Ok(JobResult { tiles: self.tiles.clone().zip(sums).collect(), rays, time: finished.time_since(&**started)? })
     }
 }
 
 impl GpuTracer {
-    fn reserve_sums(&mut self, job: &Job) -> CudaResult<()> {
+    fn reserve_sums(&mut self, job: &Job) -> Result<()> {
         // Leave room to grow, since the splitter moves the borders a little every frame.
         let planes = job.layer.planes() as usize;
         let capacity = (job.tiles.len() * 5 / 4).min(job.frame.tile_count() as usize);
@@ -83,7 +81,7 @@ impl GpuTracer {
             self.gpu.synchronize()?;
             self.job_output.release();
             self.make_room(capacity * size_of::<TileSums>())?;
-            self.job_output.sums = Some(MirroredBuffer::new(capacity * TILE_FLOATS)?);
+            self.job_output.sums = Some(MirroredBuffer::new(self.gpu.driver(), capacity * TILE_FLOATS)?);
         }
         Ok(())
     }
@@ -94,7 +92,7 @@ impl GpuTracer {
         job: &Job,
         device_scene: &DeviceScene,
         plan: WavePlan,
-    ) -> CudaResult<Submission> {
+    ) -> Result<Submission> {
         const TILE: u32 = TILE_PIXELS as u32;
         let planes = job.layer.planes();
         self.memory_needs.job = WaveBuffers::bytes_for(planes * TILE);
@@ -116,12 +114,12 @@ impl GpuTracer {
                 [tiles.start, tiles.end].map(|tile| ((tile - job.tiles.start) * planes) as usize * TILE_FLOATS);
             let (sums, initial_sample) = match (job.uses_device_film, &film, &job_output.sums) {
                 (true, Some(film), _) => (film.address_of(job.layer, &tiles)?, 0),
-                (false, _, Some(sums)) => (sums.device.index(start..end).as_device_ptr().as_raw(), job.samples.start),
-                _ => return Err(CudaError::InvalidValue),
+                (false, _, Some(sums)) => (sums.device.slice(start..end).address(), job.samples.start),
+                _ => return Err(Error::Other("it has no film".into())),
             };
             for first_sample in job.samples.clone().step_by(max_tile_samples as usize) {
                 let samples = first_sample..job.samples.end.min(first_sample + max_tile_samples);
-                let ray_count = job_output.rays.device.as_device_ptr().as_mut_ptr();
+                let ray_count = job_output.rays.device.pointer();
                 // SAFETY: `upload` waits for the kernels before anything is changed.
                 let wave = unsafe { device_scene.wave(job, tiles.clone(), samples, memory.radiance(), ray_count) };
                 tasks.push(WaveTask { wave, sums, overwrites: first_sample == initial_sample, download: None });
@@ -130,7 +128,8 @@ impl GpuTracer {
                 last.download = Some(Download::of(sums, start..end));
             }
         }
-        job_output.started.record(&gpu.launcher.compute_stream)?;
+        job_output.started = Some(gpu.driver().record_event(Stream::Compute, true)?);
+        job_output.finished = Arc::default();
         Ok(Submission {
             launcher: gpu.launcher.clone(),
             memory,

@@ -1,8 +1,14 @@
-//! Internal to tandem: one CUDA device as a tracer.
+//! Internal to tandem: one GPU as a tracer, through CUDA or Vulkan.
 
+#![cfg_attr(not(all(feature = "cuda", feature = "vulkan")), allow(dead_code, reason = "each API uses its own part"))]
+
+mod buffer;
+#[cfg(feature = "cuda")]
+mod cuda;
+mod discovery;
 mod driver;
-mod error;
 mod film;
+mod findings;
 mod gpu;
 mod info;
 mod job;
@@ -15,17 +21,20 @@ mod recording;
 mod resident;
 mod submission;
 mod tuning;
+#[cfg(feature = "vulkan")]
+mod vulkan;
 mod waves;
 
+pub use driver::DEVICE_LOST;
+pub use findings::{Attempt, Findings};
 pub use gpu::is_compiling;
-pub use info::GpuInfo;
+pub use info::{GpuDiscoveryError, GpuInfo, GpuKind};
 pub use tuning::Tuning;
 
-use cust::error::{CudaError, CudaResult};
-use cust::memory::{DeviceBuffer, mem_get_info};
-use error::failed;
+use buffer::DeviceBuffer;
+use driver::{Error, Result, Stream, failed};
 use film::{DeviceFilm, SUM_SAMPLES};
-use gpu::{ContextGuard, GENERAL, Gpu};
+use gpu::{GENERAL, Gpu};
 use job::JobOutput;
 use plan::WavePlan;
 use recording::RecordingBuffer;
@@ -43,6 +52,7 @@ const RESERVOIR_WORDS: usize = size_of::<Reservoir>() / size_of::<u32>();
 
 pub struct GpuTracer {
     name: String,
+    kind: GpuKind,
     memory_needs: MemoryNeeds,
     resident: ResidentScene,
     waves: WaveBuffers,
@@ -52,12 +62,7 @@ pub struct GpuTracer {
     film: Option<DeviceFilm>,
     post: post::PostBuffers,
     gpu: Gpu,
-    /// Keeps the context current while the fields above are dropped.
-    drop_guard: Option<ContextGuard>,
 }
-
-// SAFETY: driver objects belong to a context, not to a thread, and every entry point makes the context current.
-unsafe impl Send for GpuTracer {}
 
 /// The latest memory requirements, for the message of an out-of-memory error. Sizes are in bytes.
 #[derive(Default)]
@@ -75,27 +80,26 @@ struct MemoryNeeds {
 impl GpuTracer {
     /// `ptx` must be `tandem-kernels`, compiled from the same source as the host's copy.
     pub fn new(info: &GpuInfo, ptx: &'static str, tuning: Tuning) -> Result<Self, TracerError> {
-        let _guard = ContextGuard::save();
         let gpu = Gpu::open(info, ptx, tuning)?;
         Ok(Self {
-            name: info.name(),
+            name: info.id.to_string(),
+            kind: info.kind,
             memory_needs: MemoryNeeds::default(),
             resident: ResidentScene::default(),
             waves: WaveBuffers::default(),
-            job_output: JobOutput::new().map_err(failed("setting up the GPU"))?,
+            job_output: JobOutput::new(gpu.driver()).map_err(failed("setting up the GPU"))?,
             reservoirs: Default::default(),
             recording_buffer: None,
             film: None,
             post: Default::default(),
             gpu,
-            drop_guard: None,
         })
     }
 
     /// Waits for running kernels, then uploads what has changed in the snapshot.
     fn upload(&mut self, snapshot: &Arc<Snapshot>) -> Result<DeviceScene, TracerError> {
         self.gpu.feeder.wait();
-        self.gpu.launcher.compute_stream.synchronize().map_err(failed("tracing"))?;
+        self.gpu.driver().synchronize(Stream::Compute).map_err(failed("tracing"))?;
         if let Some(film) = &mut self.film {
             // Each staged copy came before a kernel on that stream.
             film.staging_used = 0;
@@ -103,7 +107,7 @@ impl GpuTracer {
         self.memory_needs.scene = Arc::downgrade(snapshot);
         let mut device_scene = self.resident.update(&mut self.gpu.uploader, snapshot);
         // Freeing the previous scene and the wave buffers may be enough to make it fit.
-        if matches!(device_scene, Err(CudaError::OutOfMemory)) && self.waves.release() {
+        if matches!(device_scene, Err(Error::OutOfMemory)) && self.waves.release() {
             self.resident = ResidentScene::default();
             self.recording_buffer = None;
             device_scene = self.resident.update(&mut self.gpu.uploader, snapshot);
@@ -115,14 +119,14 @@ impl GpuTracer {
     fn plan(&mut self, job: &Job) -> Result<(DeviceScene, WavePlan), TracerError> {
         let mut device_scene = self.upload(&job.snapshot)?;
         device_scene.features |= job.features(device_scene.features);
-        let plan = WavePlan::new(&job.frame, job.layer, device_scene.features, device_scene.has_ray_emission());
+        let plan = WavePlan::new(&job.frame, job.layer, &device_scene);
         Ok((device_scene, plan))
     }
 
     /// Frees the wave buffers if memory is short for an allocation of `bytes`. They are later resized to fit what is
     /// left.
-    fn make_room(&mut self, bytes: usize) -> CudaResult<()> {
-        if mem_get_info()?.0 < 2 * bytes {
+    fn make_room(&mut self, bytes: usize) -> Result<()> {
+        if self.gpu.driver().free_memory()? < 2 * bytes {
             self.gpu.synchronize()?;
             self.waves.release();
             self.recording_buffer = None;
@@ -131,7 +135,7 @@ impl GpuTracer {
     }
 
     /// Uploads the job's resources, and adds them to the scene. No kernel may be running.
-    fn upload_resources(&mut self, job: &Job, scene: &mut DeviceScene) -> CudaResult<()> {
+    fn upload_resources(&mut self, job: &Job, scene: &mut DeviceScene) -> Result<()> {
         let needed = job
             .resources
             .reservoir_history
@@ -146,10 +150,9 @@ impl GpuTracer {
         if next.as_ref().is_none_or(|buffer| buffer.len() < needed) {
             // Free the old buffer before allocating its replacement.
             *next = None;
-            *next = Some(self.gpu.allocate_zeros(needed + needed / 4)?);
+            *next = Some(DeviceBuffer::zeroed(self.gpu.driver(), needed + needed / 4)?);
         }
-        let raw_parts =
-            |buffer: &DeviceBuffer<u32>| (buffer.as_device_ptr().as_mut_ptr().cast(), buffer.len() / RESERVOIR_WORDS);
+        let raw_parts = |buffer: &DeviceBuffer<u32>| (buffer.pointer(), buffer.len() / RESERVOIR_WORDS);
         let buffers =
             self.reservoirs.each_ref().map(|buffer| buffer.as_ref().map_or((std::ptr::null_mut(), 0), raw_parts));
         // SAFETY: the buffer was sized above, and neither is touched until `upload` has waited for the kernels.
@@ -158,9 +161,9 @@ impl GpuTracer {
     }
 
     /// Adds context to an error. If memory ran out, this frees everything, to report how much is available.
-    fn describe_error(&mut self, operation: &'static str, error: CudaError) -> TracerError {
-        let TracerError(message) = failed(operation)(error);
-        let (CudaError::OutOfMemory, Ok(free)) = (error, self.free_all()) else { return TracerError(message) };
+    fn describe_error(&mut self, operation: &'static str, error: Error) -> TracerError {
+        let TracerError(message) = failed(operation)(error.clone());
+        let (Error::OutOfMemory, Ok(free)) = (error, self.free_all()) else { return TracerError(message) };
         let scene = self.memory_needs.scene.upgrade().map_or(0, |snapshot| resident::scene_bytes(&snapshot));
         let format_size = |bytes: usize| format!("{:.1} MiB", (10 * bytes).div_ceil(1 << 20) as f64 / 10.0);
         let memory_needs = &self.memory_needs;
@@ -181,7 +184,7 @@ impl GpuTracer {
     }
 
     /// Frees the tracer's buffers. Returns the free memory, in bytes.
-    fn free_all(&mut self) -> CudaResult<usize> {
+    fn free_all(&mut self) -> Result<usize> {
         self.gpu.synchronize()?;
         self.resident = ResidentScene::default();
         self.film = None;
@@ -190,7 +193,7 @@ impl GpuTracer {
         self.reservoirs = Default::default();
         self.waves.release();
         self.job_output.release();
-        Ok(mem_get_info()?.0)
+        self.gpu.driver().free_memory()
     }
 }
 
@@ -200,16 +203,18 @@ impl Tracer for GpuTracer {
     }
 
     fn batch_size(&self) -> u64 {
-        u64::from(self.gpu.launcher.multiprocessors) * BATCH_SAMPLES
+        u64::from(self.gpu.multiprocessors) * BATCH_SAMPLES
+    }
+
+    fn competes_with_cpu(&self) -> bool {
+        self.kind == GpuKind::Integrated
     }
 
     fn prepare(&mut self, snapshot: &Arc<Snapshot>) -> Result<(), TracerError> {
-        let _guard = self.gpu.make_current();
         self.upload(snapshot).map(drop)
     }
 
     fn warm_up(&mut self, job: &Job) -> Result<bool, TracerError> {
-        let _guard = self.gpu.make_current();
         let (device_scene, plan) = self.plan(job)?;
         let can_trace = self.gpu.request_kernels(&plan.kernels(), device_scene.features);
         let can_sum = self.gpu.request_kernels(&[SUM_SAMPLES], 0);
@@ -218,7 +223,6 @@ impl Tracer for GpuTracer {
 
     fn start(&mut self, job: Job) -> Result<(), TracerError> {
         const OPERATION: &str = "starting a frame";
-        let _guard = self.gpu.make_current();
         let (mut device_scene, plan) = self.plan(&job)?;
         self.gpu.load_kernels(&plan.kernels(), device_scene.features)?;
         self.gpu.load_kernels(&[SUM_SAMPLES], 0)?;
@@ -228,7 +232,6 @@ impl Tracer for GpuTracer {
             .map_err(|error| self.describe_error(OPERATION, error))?;
         let is_long = submission.is_long();
         let run = move || {
-            let _guard = ContextGuard::make_current(&submission.launcher.context);
             // SAFETY: the plan and the buffers were made for this job. Whatever changes or frees the scene or the buffers
             // first waits for the feeder and the kernels.
             unsafe { submission.run() }.map_err(failed(OPERATION))
@@ -237,7 +240,6 @@ impl Tracer for GpuTracer {
     }
 
     fn record_paths(&mut self, job: &Job, sample_step: u32) -> Result<Option<Box<dyn Recording>>, TracerError> {
-        let _guard = self.gpu.make_current();
         let (mut device_scene, plan) = self.plan(job)?;
         self.gpu.load_kernels(&plan.kernels(), device_scene.features)?;
         self.upload_resources(job, &mut device_scene)
@@ -246,12 +248,10 @@ impl Tracer for GpuTracer {
     }
 
     fn is_done(&mut self) -> bool {
-        let _guard = self.gpu.make_current();
         !self.gpu.feeder.is_running() && self.job_output.is_done()
     }
 
     fn finish(&mut self) -> Result<JobResult<'_>, TracerError> {
-        let _guard = self.gpu.make_current();
         self.gpu.feeder.finish()?;
         self.job_output.finish().map_err(failed("tracing"))
     }
@@ -263,8 +263,7 @@ impl Tracer for GpuTracer {
     }
 
     fn free_memory(&mut self) -> usize {
-        let _guard = self.gpu.make_current();
-        mem_get_info().map_or(0, |(free, _)| free)
+        self.gpu.driver().free_memory().unwrap_or(0)
     }
 
     fn film(&mut self) -> Option<&mut dyn Film> {
@@ -278,8 +277,7 @@ impl Tracer for GpuTracer {
 
 impl Drop for GpuTracer {
     fn drop(&mut self) {
-        self.drop_guard = Some(self.gpu.make_current());
-        // If this fails, the context is lost and has no work left to wait for.
+        // If this fails, the device is lost and has no work left to wait for.
         let _ = self.gpu.synchronize();
     }
 }

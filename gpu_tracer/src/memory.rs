@@ -1,8 +1,8 @@
 //! A GPU's copy of the scene's arrays, updated by uploading only what has changed.
 
+use crate::driver::{Driver, Error, Result};
 use crate::gpu::Uploader;
 use crate::pool::{Block, Pool};
-use cust::error::{CudaError, CudaResult};
 use std::any::Any;
 use std::collections::HashMap;
 use std::ops::Range;
@@ -17,7 +17,6 @@ const MAX_GAP_BYTES: usize = 32 << 10;
 /// So many arrays get allocations of their own, whose bounds a memory checker can see. Further ones are pooled.
 const UNPOOLED_ARRAYS: usize = 64;
 
-/// Arrays in the current context.
 #[derive(Default)]
 pub struct DeviceMemory {
     arrays: HashMap<Slot, DeviceArray>,
@@ -39,14 +38,15 @@ pub struct Update<'a> {
 
 impl DeviceMemory {
     /// Has `bind` bind arrays, and queues their uploads. Kernels that are queued later see the new values.
-    pub fn update<T>(
-        &mut self,
-        uploader: &mut Uploader,
-        bind: impl FnOnce(&mut Update) -> CudaResult<T>,
-    ) -> CudaResult<T> {
+    pub fn update<T>(&mut self, uploader: &mut Uploader, bind: impl FnOnce(&mut Update) -> Result<T>) -> Result<T> {
         let bound = bind(&mut Update { memory: self, uploader });
         let flushed = uploader.flush();
         bound.and_then(|bound| flushed.map(|()| bound))
+    }
+
+    /// The address of a slot's array, or 0 if that is empty.
+    pub fn address(&self, slot: Slot) -> u64 {
+        self.arrays.get(&slot).map_or(0, |array| array.block.address())
     }
 
     /// Frees the slots that were not used since the last call.
@@ -55,31 +55,31 @@ impl DeviceMemory {
     }
 
     /// Removes and returns the slot's array, or allocates a new one if that is too small or far too large.
-    fn take_or_allocate(&mut self, slot: Slot, bytes: usize) -> CudaResult<DeviceArray> {
+    fn take_or_allocate(&mut self, driver: &dyn Driver, slot: Slot, bytes: usize) -> Result<DeviceArray> {
         let had_array = match self.arrays.remove(&slot) {
             Some(array) if (bytes..=4 * bytes).contains(&array.block.len) => return Ok(array),
             old => old.is_some(),
         };
         let block = if had_array {
             // An array that has changed size once is likely to do so again.
-            Block::separate(bytes + bytes / 4)?
+            Block::separate(driver, bytes + bytes / 4)?
         } else if self.arrays.len() < UNPOOLED_ARRAYS {
-            Block::separate(bytes)?
+            Block::separate(driver, bytes)?
         } else {
-            self.pool.allocate(bytes)?
+            self.pool.allocate(driver, bytes)?
         };
         Ok(DeviceArray { block, host_copy: Box::new(()), is_in_use: true })
     }
 }
 
 impl Memory for Update<'_> {
-    type Error = CudaError;
+    type Error = Error;
 
-    unsafe fn bind<T: Element>(&mut self, slot: Slot, values: &Arc<[T]>) -> CudaResult<Buffer<'static, T>> {
+    unsafe fn bind<T: Element>(&mut self, slot: Slot, values: &Arc<[T]>) -> Result<Buffer<'static, T>> {
         if values.is_empty() {
             return Ok(Buffer::EMPTY);
         }
-        let mut array = self.memory.take_or_allocate(slot, size_of_val(&**values))?;
+        let mut array = self.memory.take_or_allocate(&*self.uploader.driver, slot, size_of_val(&**values))?;
         let address = array.block.address();
         let old: &[T] = array.host_copy.downcast_ref::<Arc<[T]>>().map_or(&[], |old| old);
         if !std::ptr::eq(old, &**values) {

@@ -1,5 +1,6 @@
 //! The kernels that a job launches for each wave. A scene pays only for those that it needs.
 
+use crate::resident::DeviceScene;
 use tandem_kernels::features::Feature;
 use tandem_kernels::frame::{Frame, Layer};
 use tandem_kernels::launch::SheetPass;
@@ -59,19 +60,25 @@ pub struct WavePlan {
 const MAX_UNCHECKED_BOUNCES: u32 = 13;
 
 impl WavePlan {
-    pub fn new(frame: &Frame, layer: Layer, features: u32, has_ray_emission: bool) -> Self {
-        let has = |feature: Feature| features & feature.bit() != 0;
+    pub fn new(frame: &Frame, layer: Layer, scene: &DeviceScene) -> Self {
+        let has = |feature: Feature| scene.features & feature.bit() != 0;
         match layer {
             Layer::Depth => Self { start: vec![Step::Depth], ..Self::default() },
             Layer::GBuffer => Self { start: gbuffer_steps(frame, has), ..Self::default() },
-            Layer::Radiance | Layer::Split | Layer::Directional => Self::for_radiance(frame, has, has_ray_emission),
+            Layer::Radiance | Layer::Split | Layer::Directional => Self::for_radiance(frame, has, scene),
         }
     }
 
-    fn for_radiance(frame: &Frame, has: impl Fn(Feature) -> bool, has_ray_emission: bool) -> Self {
+    fn for_radiance(frame: &Frame, has: impl Fn(Feature) -> bool, scene: &DeviceScene) -> Self {
         let shows_media = has(Feature::Media) && frame.shows_media();
         let sheets = |pass| has(Feature::ThinGlass).then_some(Step::Sheets(pass));
-        let traverse = |plain, procedural| Step::Traverse(if has(Feature::Procedurals) { procedural } else { plain });
+        let [traverse_paths, traverse_shadows] = if scene.has_hardware_bvh() {
+            ["trace_paths_in_hardware", "trace_shadows_in_hardware"].map(Step::PerPath)
+        } else if has(Feature::Procedurals) {
+            ["trace_paths_procedural", "trace_shadows_procedural"].map(Step::Traverse)
+        } else {
+            ["trace_paths", "trace_shadows"].map(Step::Traverse)
+        };
 
         let mut start = vec![Step::PerPath("start_paths")];
         if frame.film_cuts_media() {
@@ -82,12 +89,14 @@ impl WavePlan {
         if shows_media {
             trace_shadows.push(Step::PerPath("trace_volume_shadows"));
         }
-        trace_shadows.push(traverse("trace_shadows", "trace_shadows_procedural"));
+        trace_shadows.push(traverse_shadows);
         trace_shadows.extend(sheets(SheetPass::ShadowRays));
 
-        let mut trace_paths = vec![traverse("trace_paths", "trace_paths_procedural")];
+        let mut trace_paths = vec![traverse_paths];
         if shows_media {
-            for kernel in has_ray_emission.then_some("trace_ray_emission").into_iter().chain(["trace_in_scattering"]) {
+            for kernel in
+                scene.has_ray_emission().then_some("trace_ray_emission").into_iter().chain(["trace_in_scattering"])
+            {
                 trace_paths.push(Step::PerPath(kernel));
                 trace_paths.extend(&trace_shadows);
                 trace_paths.push(Step::ClearShadowRays);

@@ -1,8 +1,7 @@
 //! Packs small arrays into shared allocations, since each call to the driver's allocator is slow.
 
-use crate::gpu::allocate;
-use cust::error::CudaResult;
-use cust::memory::DeviceBuffer;
+use crate::buffer::DeviceBuffer;
+use crate::driver::{Driver, Result};
 use std::sync::{Arc, Weak};
 
 /// As the driver aligns its own allocations.
@@ -21,12 +20,12 @@ pub struct Block {
 
 impl Block {
     /// A block in an allocation of its own.
-    pub fn separate(len: usize) -> CudaResult<Self> {
-        Ok(Self { slab: Arc::new(allocate(len)?), offset: 0, len, padding: None })
+    pub fn separate(driver: &dyn Driver, len: usize) -> Result<Self> {
+        Ok(Self { slab: Arc::new(DeviceBuffer::uninitialised(driver, len)?), offset: 0, len, padding: None })
     }
 
     pub fn address(&self) -> u64 {
-        self.slab.as_device_ptr().as_raw() + self.offset as u64
+        self.slab.address() + self.offset as u64
     }
 }
 
@@ -38,15 +37,15 @@ pub struct Pool {
 }
 
 impl Pool {
-    pub fn allocate(&mut self, len: usize) -> CudaResult<Block> {
+    pub fn allocate(&mut self, driver: &dyn Driver, len: usize) -> Result<Block> {
         if len > MAX_POOLED_BYTES {
-            return Block::separate(len);
+            return Block::separate(driver, len);
         }
         let has_room = self.used.next_multiple_of(ALIGNMENT) + len <= SLAB_BYTES;
         let slab = match self.slab.upgrade() {
             Some(slab) if has_room => slab,
             _ => {
-                let slab = Arc::new(allocate(SLAB_BYTES)?);
+                let slab = Arc::new(DeviceBuffer::uninitialised(driver, SLAB_BYTES)?);
                 *self = Self { slab: Arc::downgrade(&slab), used: 0 };
                 slab
             }

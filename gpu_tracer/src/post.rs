@@ -1,11 +1,11 @@
 //! Post-processing on the GPU, and the images that it uses.
 
 use crate::GpuTracer;
-use crate::gpu::{GENERAL, Gpu, Grid, arguments, order_streams};
+use crate::buffer::{DeviceBuffer, DeviceSlice};
+use crate::driver::{Error, Grid, Result, Stream};
+use crate::gpu::{GENERAL, Gpu, arguments};
 use crate::memory::DeviceMemory;
 use crate::readback::StagingPool;
-use cust::error::{CudaError, CudaResult};
-use cust::memory::{CopyDestination, DeviceBuffer, DevicePointer, DeviceSlice};
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
@@ -24,11 +24,7 @@ pub struct PostBuffers {
 }
 
 impl GpuTracer {
-    fn with_post<T>(
-        &mut self,
-        work: impl FnOnce(&mut PostBuffers, &mut Gpu) -> CudaResult<T>,
-    ) -> Result<T, TracerError> {
-        let _guard = self.gpu.make_current();
+    fn with_post<T>(&mut self, work: impl FnOnce(&mut PostBuffers, &mut Gpu) -> Result<T>) -> Result<T, TracerError> {
         work(&mut self.post, &mut self.gpu).map_err(|error| self.describe_error("post-processing", error))
     }
 }
@@ -37,18 +33,17 @@ impl PostDevice for GpuTracer {
     fn image_buffer(&mut self, slot: Slot, floats: usize) -> Result<*mut f32, TracerError> {
         let old_capacity = self.post.images.get(&slot).map_or(0, |buffer| buffer.len());
         if old_capacity < floats {
-            let _guard = self.gpu.make_current();
             let capacity = floats + floats / 8;
             self.memory_needs.post += 4 * (capacity - old_capacity);
             let result = self.gpu.synchronize().and_then(|()| {
                 self.post.images.remove(&slot);
                 self.make_room(4 * capacity)?;
-                self.gpu.allocate_zeros(capacity)
+                DeviceBuffer::zeroed(self.gpu.driver(), capacity)
             });
             let buffer = result.map_err(|error| self.describe_error("making room for the picture", error))?;
             self.post.images.insert(slot, buffer);
         }
-        Ok(self.post.images[&slot].as_device_ptr().as_mut_ptr().cast())
+        Ok(self.post.images[&slot].pointer())
     }
 
     unsafe fn tiles(&mut self, layer: Layer, samples: u32) -> Result<FilmTiles, TracerError> {
@@ -70,7 +65,7 @@ impl PostDevice for GpuTracer {
         self.with_post(|_, gpu| {
             if matches!(pass, Pass::Tonemap(_)) {
                 // The last readback may still be copying from the output image.
-                order_streams(&gpu.launcher.copy_stream, &gpu.launcher.compute_stream)?;
+                gpu.driver().order_streams(Stream::Copy, Stream::Compute)?;
             }
             let pixels = output.image.width * (output.end_row - output.first_row);
             let threads = Grid::Exactly(pixels.next_multiple_of(BLOCK_THREADS));
@@ -84,7 +79,7 @@ impl PostDevice for GpuTracer {
         self.with_post(|_, gpu| {
             gpu.synchronize()?;
             // SAFETY: guaranteed by the caller.
-            unsafe { DeviceSlice::from_raw_parts(DevicePointer::from_raw(from as u64), to.len()) }.copy_to(to)
+            unsafe { DeviceSlice::new(from as u64, to.len()).read(gpu.driver(), Stream::Compute, to) }
         })
     }
 
@@ -98,10 +93,9 @@ impl PostDevice for GpuTracer {
 
     fn read_back(&mut self, slot: Slot, pixels: Vec<Range<usize>>) -> Result<Arc<dyn Readback>, TracerError> {
         let readback = self.with_post(|post, gpu| {
-            gpu.launcher.compute_stream.synchronize()?;
-            let buffer = post.images.get(&slot).ok_or(CudaError::InvalidValue)?;
-
-            post.staging.start_copy(gpu, &buffer.index(Image::GUARD..), pixels)
+            gpu.driver().synchronize(Stream::Compute)?;
+            let buffer = post.images.get(&slot).ok_or_else(|| Error::Other("it has no such image".into()))?;
+            post.staging.start_copy(gpu.driver(), buffer.slice(Image::GUARD..buffer.len()), pixels)
         })?;
         Ok(readback)
     }

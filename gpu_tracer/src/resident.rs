@@ -1,8 +1,8 @@
 //! The scene and its BVHs, resident in a GPU's memory.
 
+use crate::driver::{Error, HardwareBvh, Result};
 use crate::gpu::Uploader;
 use crate::memory::DeviceMemory;
-use cust::error::CudaResult;
 use std::convert::Infallible;
 use std::ops::Range;
 use std::sync::{Arc, Weak};
@@ -15,7 +15,7 @@ use tandem_kernels::instance::Instance;
 use tandem_kernels::launch::Wave;
 use tandem_kernels::light::Reservoir;
 use tandem_kernels::scene::Scene;
-use tandem_tiles::{Element, Job, JobResourceData, Memory, ReservoirHistory, Slot, Snapshot};
+use tandem_tiles::{Element, Job, JobResourceData, Memory, ReservoirHistory, Slot, Snapshot, VERTICES};
 
 /// The latest snapshot, in a GPU's memory.
 #[derive(Default)]
@@ -23,6 +23,7 @@ pub struct ResidentScene {
     bound: Option<(Weak<Snapshot>, DeviceScene)>,
     memory: DeviceMemory,
     resource_memory: DeviceMemory,
+    hardware_bvh: Option<Box<dyn HardwareBvh>>,
 }
 
 /// The device addresses of a [`ResidentScene`]. They are private, because the host must not follow them.
@@ -32,9 +33,14 @@ pub struct DeviceScene {
     bvh: SceneBvh<'static>,
     pub features: u32,
     has_sheet_planes: bool,
+    hardware_tlas: Option<u64>,
 }
 
 impl DeviceScene {
+    pub fn has_hardware_bvh(&self) -> bool {
+        self.hardware_tlas.is_some()
+    }
+
     pub fn has_ray_emission(&self) -> bool {
         self.scene.has_ray_emission()
     }
@@ -76,13 +82,14 @@ impl DeviceScene {
             radiance,
             ray_count,
             has_sheet_planes: self.has_sheet_planes.into(),
+            hardware_tlas: self.hardware_tlas.unwrap_or(0),
         }
     }
 }
 
 impl ResidentScene {
-    /// Uploads what has changed to the current context.
-    pub fn update(&mut self, uploader: &mut Uploader, snapshot: &Arc<Snapshot>) -> CudaResult<DeviceScene> {
+    /// Uploads what has changed. No kernel may be running.
+    pub fn update(&mut self, uploader: &mut Uploader, snapshot: &Arc<Snapshot>) -> Result<DeviceScene> {
         if let Some((current, device_scene)) = &self.bound
             && current.as_ptr() == Arc::as_ptr(snapshot)
         {
@@ -90,10 +97,28 @@ impl ResidentScene {
         }
         self.bound = None;
         // SAFETY: the buffers can be reached only through `DeviceScene::wave`.
-        let device_scene = self.memory.update(uploader, |memory| unsafe { bind_scene(snapshot, memory) })?;
+        let mut device_scene = self.memory.update(uploader, |memory| unsafe { bind_scene(snapshot, memory) })?;
         self.memory.free_unused();
+        device_scene.hardware_tlas = self.update_hardware_bvh(uploader, snapshot)?;
         self.bound = Some((Arc::downgrade(snapshot), device_scene));
         Ok(device_scene)
+    }
+
+    /// Returns the address of its TLAS. Without one, rays are traced in software.
+    fn update_hardware_bvh(&mut self, uploader: &Uploader, snapshot: &Snapshot) -> Result<Option<u64>> {
+        let Some(mut bvh) = self.hardware_bvh.take().or_else(|| uploader.driver.new_hardware_bvh()) else {
+            return Ok(None);
+        };
+        let vertices = Vec::from_iter((0..snapshot.meshes.len()).map(|mesh| self.memory.address((VERTICES, mesh))));
+        // SAFETY: `update` has just bound the snapshot.
+        match unsafe { bvh.update(snapshot, &vertices) } {
+            Ok(Some(tlas)) => {
+                self.hardware_bvh = Some(bvh);
+                Ok(Some(tlas))
+            }
+            Err(Error::OutOfMemory) => Ok(None),
+            other => other,
+        }
     }
 
     /// As `update`, for a job's resources, which are added to `device_scene`.
@@ -102,7 +127,7 @@ impl ResidentScene {
         uploader: &mut Uploader,
         resources: &JobResourceData,
         device_scene: &mut DeviceScene,
-    ) -> CudaResult<()> {
+    ) -> Result<()> {
         // Unused slots are not freed, since the next job's resources are about as large.
         // SAFETY: the buffers can be reached only through `DeviceScene::wave`.
         device_scene.scene.resources =
@@ -125,7 +150,7 @@ unsafe fn bind_scene<M: Memory>(snapshot: &Snapshot, memory: &mut M) -> Result<D
             .collect::<Result<_, _>>()?;
         let bvh = SceneBvh::new(bind_bvh(0, tlas, memory)?, &tlas.nodes[0], memory.bind(("BLASes", 0), &blases)?);
         let features = snapshot.features() | if bvh.has_single_instance() { 0 } else { Feature::Tlas.bit() };
-        Ok(DeviceScene { scene: snapshot.bind(memory)?, bvh, features, has_sheet_planes })
+        Ok(DeviceScene { scene: snapshot.bind(memory)?, bvh, features, has_sheet_planes, hardware_tlas: None })
     }
 }
 

@@ -3,15 +3,15 @@
 //! Only the GPU knows how many paths survive each bounce. A short job is queued whole, whatever survives. A long one is
 //! queued in chunks, with two in flight: while the GPU works on one, the host learns whether the other left any path.
 
+use crate::buffer::{DeviceSlice, MirroredBuffer};
+use crate::driver::{Driver, Event, Result, Stream};
 use crate::film::accumulate;
-use crate::gpu::{Launcher, MirroredBuffer, make_sleeping_event, order_streams};
+use crate::gpu::Launcher;
 use crate::plan::WavePlan;
 use crate::waves::WaveMemory;
-use cust::error::CudaResult;
-use cust::event::Event;
-use cust::memory::{AsyncCopyDestination, DeviceCopy, DeviceSlice};
+use bytemuck::Pod;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use tandem_kernels::frame::TILE_PIXELS;
 use tandem_kernels::launch::Wave;
 
@@ -24,14 +24,21 @@ const FIRST_CHUNK_BOUNCES: u32 = 6;
 const CHUNK_BOUNCES: u32 = 3;
 
 /// A copy from the GPU to pinned memory.
-pub struct Download<T: DeviceCopy> {
+pub struct Download<T> {
     from: DeviceSlice<T>,
-    to: *mut [T],
+    to: *mut T,
 }
 
-impl<T: DeviceCopy> Download<T> {
+impl<T: Pod> Download<T> {
     pub fn of(buffer: &mut MirroredBuffer<T>, range: Range<usize>) -> Self {
-        Self { from: buffer.device.index(range.clone()), to: &raw mut buffer.host[range] }
+        Self { from: buffer.device.slice(range.clone()), to: buffer.host[range].as_mut_ptr() }
+    }
+
+    /// # Safety
+    /// The buffer must be alive, and not be touched until the copy has run.
+    unsafe fn queue(&self, driver: &dyn Driver, stream: Stream) -> Result<()> {
+        // SAFETY: guaranteed by the caller.
+        unsafe { self.from.download(driver, stream, self.to) }
     }
 }
 
@@ -54,10 +61,10 @@ pub struct Submission {
     pub ray_count: Download<u64>,
     /// Pinned memory for the number of paths that each chunk in flight leaves.
     pub path_counts: *mut [u32; 2],
-    pub finished: Arc<Event>,
+    pub finished: Arc<OnceLock<Box<dyn Event>>>,
 }
 
-// SAFETY: its addresses belong to the GPU's context, not to a thread, and only `run` follows them.
+// SAFETY: its addresses belong to the GPU, not to a thread, and only `run` follows them.
 unsafe impl Send for Submission {}
 
 /// Queues the launches of one wave after another.
@@ -69,7 +76,7 @@ pub struct WaveRunner<'a> {
     path_counts: *mut [u32; 2],
     is_chunked: bool,
     /// The end of the latest chunk, and the number of chunks so far.
-    latest_chunk: Option<Event>,
+    latest_chunk: Option<Box<dyn Event>>,
     chunks: usize,
 }
 
@@ -84,10 +91,10 @@ impl Submission {
     /// Queues the job, and records `finished` after it. Each wave's sums are copied out while the next is traced.
     ///
     /// # Safety
-    /// The context must be current. The plan must be for the waves' frame and features, with its kernels loaded. Every
+    /// The plan must be for the waves' frame and features, with its kernels loaded. Every
     /// address must have room for what goes there, and its memory must not be touched until the job has run.
-    pub unsafe fn run(&self) -> CudaResult<()> {
-        let Launcher { compute_stream, copy_stream, .. } = &self.launcher;
+    pub unsafe fn run(&self) -> Result<()> {
+        let driver = &*self.launcher.driver;
         let mut runner = WaveRunner::new(&self.launcher, self.memory, &self.plan, self.path_counts, self.is_long());
         // SAFETY: guaranteed by the caller.
         unsafe {
@@ -95,15 +102,17 @@ impl Submission {
                 runner.trace(wave)?;
                 let tiles = (wave.pixels * wave.planes) as usize / TILE_PIXELS;
                 accumulate(&self.launcher, wave.radiance as u64, wave.paths / wave.pixels, tiles, *sums, *overwrites)?;
-                if let Some(Download { from, to }) = download {
-                    order_streams(compute_stream, copy_stream)?;
-                    from.async_copy_to(&mut **to, copy_stream)?;
+                if let Some(download) = download {
+                    driver.order_streams(Stream::Compute, Stream::Copy)?;
+                    download.queue(driver, Stream::Copy)?;
                 }
             }
-            order_streams(copy_stream, compute_stream)?;
-            self.ray_count.from.async_copy_to(&mut *self.ray_count.to, compute_stream)?;
+            driver.order_streams(Stream::Copy, Stream::Compute)?;
+            self.ray_count.queue(driver, Stream::Compute)?;
         }
-        self.finished.record(compute_stream)
+        let finished = driver.record_event(Stream::Compute, true)?;
+        self.finished.get_or_init(|| finished);
+        Ok(())
     }
 }
 
@@ -120,7 +129,7 @@ impl<'a> WaveRunner<'a> {
 
     /// # Safety
     /// As for [`Submission::run`].
-    pub unsafe fn trace(&mut self, wave: &Wave) -> CudaResult<()> {
+    pub unsafe fn trace(&mut self, wave: &Wave) -> Result<()> {
         let Self { launcher, memory, plan, .. } = *self;
         // SAFETY: guaranteed by the caller. The steps are launched in the plan's order, on one stream.
         unsafe {
@@ -154,19 +163,17 @@ impl<'a> WaveRunner<'a> {
     ///
     /// # Safety
     /// As for [`Submission::run`].
-    unsafe fn end_chunk(&mut self, bounce: u32) -> CudaResult<u32> {
-        let stream = &self.launcher.compute_stream;
+    unsafe fn end_chunk(&mut self, bounce: u32) -> Result<u32> {
+        let driver = &*self.launcher.driver;
         let path_counts = self.path_counts;
-        let slot = |chunk: usize| path_counts.cast::<[u32; 1]>().wrapping_add(chunk % 2);
+        let slot = |chunk: usize| path_counts.cast::<u32>().wrapping_add(chunk % 2);
         // SAFETY: guaranteed by the caller. The last copy into this slot was waited for when the chunk after it ended.
-        unsafe { self.memory.path_count(bounce).async_copy_to(&mut *slot(self.chunks), stream)? };
+        unsafe { self.memory.path_count(bounce).download(driver, Stream::Compute, slot(self.chunks))? };
         self.chunks += 1;
-        let end = make_sleeping_event()?;
-        end.record(stream)?;
+        let end = driver.record_event(Stream::Compute, false)?;
         let Some(earlier) = self.latest_chunk.replace(end) else { return Ok(0) };
-        earlier.synchronize()?;
+        earlier.wait()?;
         // SAFETY: the copy into this slot came before that event.
-        let [paths] = unsafe { slot(self.chunks).read_volatile() };
-        Ok(paths)
+        Ok(unsafe { slot(self.chunks).read_volatile() })
     }
 }

@@ -1,8 +1,6 @@
-//! Performance options, from the `TANDEM_CUDA` environment variable.
+//! Performance options, from the environment variables `TANDEM_CUDA` and `TANDEM_VULKAN`.
 
-use tandem_tiles::TracerError;
-
-const ENV_VAR: &str = "TANDEM_CUDA";
+use tandem_tiles::{GpuApi, TracerError};
 
 /// Whether to compile kernels for only the features that the scene uses, and when.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -18,19 +16,25 @@ pub enum Specialisation {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Tuning {
     pub specialisation: Specialisation,
+    /// These two have Vulkan do without something that the device has.
+    pub avoids_ray_queries: bool,
+    pub avoids_subgroups: bool,
 }
 
 impl Tuning {
-    pub fn from_environment() -> Result<Self, TracerError> {
+    pub fn from_environment(api: GpuApi) -> Result<Self, TracerError> {
+        let (variable, known) = match api {
+            GpuApi::Cuda => ("TANDEM_CUDA", "specialised or general"),
+            GpuApi::Vulkan => ("TANDEM_VULKAN", "specialised, general, no-ray-queries or no-subgroups"),
+        };
         let mut tuning = Self::default();
-        for word in std::env::var(ENV_VAR).unwrap_or_default().split(',').filter(|word| !word.is_empty()) {
-            match word {
-                "specialised" => tuning.specialisation = Specialisation::Blocking,
-                "general" => tuning.specialisation = Specialisation::Never,
-                _ => {
-                    let known = "specialised or general";
-                    return Err(TracerError(format!("{ENV_VAR} says `{word}`, where {known} is expected")));
-                }
+        for word in std::env::var(variable).unwrap_or_default().split(',').filter(|word| !word.is_empty()) {
+            match (word, api) {
+                ("specialised", _) => tuning.specialisation = Specialisation::Blocking,
+                ("general", _) => tuning.specialisation = Specialisation::Never,
+                ("no-ray-queries", GpuApi::Vulkan) => tuning.avoids_ray_queries = true,
+                ("no-subgroups", GpuApi::Vulkan) => tuning.avoids_subgroups = true,
+                _ => return Err(TracerError(format!("{variable} says `{word}`, where {known} is expected"))),
             }
         }
         Ok(tuning)

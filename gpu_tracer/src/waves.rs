@@ -1,9 +1,9 @@
 //! The buffers for a wave of paths, and the launches that use them.
 
-use crate::gpu::{Gpu, Grid, Launcher, allocate, arguments};
+use crate::buffer::{DeviceBuffer, DeviceSlice};
+use crate::driver::{Grid, Result};
+use crate::gpu::{Gpu, Launcher, arguments};
 use crate::plan::Step;
-use cust::error::{CudaError, CudaResult};
-use cust::memory::{DeviceBuffer, DeviceSlice, mem_get_info};
 use std::mem::offset_of;
 use tandem_kernels::launch::{
     BackgroundView, BounceCounters, BounceQueues, IndexLists, PackedHit, Queue, QueueCounters, SHADING_CLASSES,
@@ -56,19 +56,19 @@ impl WaveBuffers {
 
     /// Allocates for up to `paths` paths, in at most half of the free memory, but for at least `min_paths`. No kernel
     /// may be running.
-    pub fn reserve(&mut self, gpu: &Gpu, min_paths: u32, paths: u64) -> CudaResult<WaveMemory> {
-        let max_paths = (gpu.launcher.multiprocessors * MAX_WAVE_PATHS).max(min_paths);
+    pub fn reserve(&mut self, gpu: &Gpu, min_paths: u32, paths: u64) -> Result<WaveMemory> {
+        let max_paths = (gpu.multiprocessors * MAX_WAVE_PATHS).max(min_paths);
         if u64::from(self.requested) < paths.min(max_paths.into()) || self.capacity < min_paths {
             self.release();
             // Leave room to grow, since the frame's size and the splitter's borders keep changing.
             let requested = (2 * paths).min(max_paths.into()) as u32;
-            let affordable = mem_get_info()?.0 / 2 / BYTES_PER_PATH;
+            let affordable = gpu.driver().free_memory()? / 2 / BYTES_PER_PATH;
             let capacity = (affordable.min(requested as usize) as u32 / 256 * 256).max(min_paths);
-            self.memory = Some(allocate(Self::bytes_for(capacity) / 4)?);
+            self.memory = Some(DeviceBuffer::uninitialised(gpu.driver(), Self::bytes_for(capacity) / 4)?);
             self.capacity = capacity;
             self.requested = requested;
         }
-        let words = self.memory.as_ref().ok_or(CudaError::InvalidValue)?.index(..);
+        let words = **self.memory.as_ref().expect("it has a capacity");
         Ok(WaveMemory { words, capacity: self.capacity, recorder: VertexRecorder::OFF })
     }
 }
@@ -79,11 +79,11 @@ impl WaveMemory {
     }
 
     fn address(&self, offset: usize) -> u64 {
-        self.words.as_device_ptr().as_raw() + offset as u64
+        self.words.address() + offset as u64
     }
 
     fn bytes(&self, offset: usize, len: usize) -> DeviceSlice<u32> {
-        self.words.index(offset / 4..(offset + len) / 4)
+        self.words.slice(offset / 4..(offset + len) / 4)
     }
 
     pub fn radiance(&self) -> *mut [f32; 3] {
@@ -129,29 +129,29 @@ impl WaveMemory {
     ///
     /// # Safety
     /// The view must stay valid until the work has run.
-    pub unsafe fn clear(&self, launcher: &Launcher, wave: &Wave) -> CudaResult<()> {
-        let mut words = self.bytes(0, COUNTS_BYTES + (wave.paths * wave.planes) as usize * RADIANCE_BYTES);
+    pub unsafe fn clear(&self, launcher: &Launcher, wave: &Wave) -> Result<()> {
+        let words = self.bytes(0, COUNTS_BYTES + (wave.paths * wave.planes) as usize * RADIANCE_BYTES);
         // SAFETY: guaranteed by the caller.
-        unsafe { words.set_32_async(0, &launcher.compute_stream) }
+        unsafe { words.zero(&*launcher.driver) }
     }
 
     /// Zeroes a bounce's counters, unless [`Self::clear`] has.
     ///
     /// # Safety
     /// As for [`Self::clear`].
-    pub unsafe fn clear_counters(&self, launcher: &Launcher, bounce: u32) -> CudaResult<()> {
+    pub unsafe fn clear_counters(&self, launcher: &Launcher, bounce: u32) -> Result<()> {
         if bounce < COUNTER_SETS {
             return Ok(());
         }
-        let mut words = self.bytes(Self::counts_offset(bounce), size_of::<BounceCounters>());
+        let words = self.bytes(Self::counts_offset(bounce), size_of::<BounceCounters>());
         // SAFETY: guaranteed by the caller.
-        unsafe { words.set_32_async(0, &launcher.compute_stream) }
+        unsafe { words.zero(&*launcher.driver) }
     }
 
     /// # Safety
     /// As for [`Self::clear`]. The wave's `radiance` must have room for every plane of its paths, and for the recorder's vertices.
     /// Its scene must be in GPU memory. The steps must come in the order of a plan that was made for it.
-    pub unsafe fn launch(&self, launcher: &Launcher, wave: &Wave, bounce: u32, step: Step) -> CudaResult<()> {
+    pub unsafe fn launch(&self, launcher: &Launcher, wave: &Wave, bounce: u32, step: Step) -> Result<()> {
         let queues = self.queues(bounce);
         let kernel = step.kernel().unwrap_or_default();
         let per_path = Grid::Exactly(wave.paths);
@@ -166,7 +166,7 @@ impl WaveMemory {
                 }
                 Step::ClearShadowRays => {
                     let offset = Self::counts_offset(bounce) + offset_of!(BounceCounters, shadow_rays);
-                    self.bytes(offset, size_of::<QueueCounters>()).set_32_async(0, &launcher.compute_stream)
+                    self.bytes(offset, size_of::<QueueCounters>()).zero(&*launcher.driver)
                 }
                 Step::Depth => launcher.launch(kernel, per_path, arguments![*wave]),
                 Step::Background(_) => {

@@ -1,7 +1,7 @@
 //! Internal to tandem: the few operations that differ between a CPU and a GPU.
 //!
-//! `host.rs` and `nvptx.rs` provide the same functions, and `simt.rs` has the GPU-only ones. Apart from the CPU's BVH
-//! traversal, nothing else in the tracer depends on an instruction set.
+//! `host.rs` and `nvptx.rs` provide the same functions, and `simt.rs` and `ray_query.rs` have the GPU-only ones.
+//! Apart from the CPU's BVH traversal, nothing else in the tracer depends on an instruction set.
 
 #![cfg_attr(target_arch = "nvptx64", no_std, allow(internal_features))]
 #![cfg_attr(
@@ -11,6 +11,8 @@
 
 mod buffer;
 mod output_buffer;
+#[cfg(target_arch = "nvptx64")]
+pub mod ray_query;
 #[cfg(target_arch = "nvptx64")]
 pub mod simt;
 #[cfg_attr(target_arch = "nvptx64", path = "nvptx.rs")]

@@ -1,4 +1,4 @@
-//! CUDA implementations of the intrinsics. Division, roots and exponentials are accurate to about 2 ulp.
+//! GPU implementations of the intrinsics. Division, roots and exponentials are accurate to about 2 ulp.
 
 pub use crate::simt::no_hoist;
 pub(crate) use crate::simt::store as store_quad;

@@ -102,10 +102,10 @@ impl Warp {
     }
 }
 
-/// Atomic add, without waiting for the result. One thread's adds to one address happen in order.
+/// Adds to a float without waiting for its old value. The adds to one address happen in order.
 ///
 /// # Safety
-/// `dst` must be in global memory.
+/// `dst` must be in global memory. No other thread may access it during the launch: on Vulkan this is not atomic.
 #[inline(always)]
 pub unsafe fn add(dst: *mut f32, value: f32) {
     // SAFETY: guaranteed by the caller.

@@ -1,4 +1,4 @@
-//! Arguments of the CUDA kernels. All pointers are device pointers.
+//! Arguments of the GPU kernels. All pointers are device pointers.
 
 use crate::frame::Frame;
 use crate::path::{GuidingRecord, Path, ShadowRay};
@@ -34,6 +34,8 @@ pub struct Wave {
     pub ray_count: *mut u64,
     /// 1 if an infinite plane is thin glass. Any ray may then cross a sheet that traversal does not see.
     pub has_sheet_planes: u32,
+    /// The address of the scene's acceleration structure, for the kernels that use ray queries.
+    pub hardware_tlas: u64,
 }
 
 /// The wavefront queues for one bounce. Each has capacity for all of the wave's paths.

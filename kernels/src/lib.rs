@@ -8,12 +8,12 @@
 #![cfg_attr(target_arch = "nvptx64", feature(abi_ptx))]
 
 pub mod camera;
-#[cfg(target_arch = "nvptx64")]
-mod cuda;
 pub mod distribution;
 mod exponential;
 pub mod features;
 pub mod frame;
+#[cfg(target_arch = "nvptx64")]
+mod gpu;
 pub mod guiding;
 mod indexed_enum;
 pub mod instance;

@@ -22,7 +22,9 @@ mod setup;
 
 pub use bake::{BakeSession, ProbeView};
 pub use device::stats::{self as device_stats, DeviceStats};
-pub use device::{Committer, DeviceChoice, Devices, Hardware, HostContext, MultiDevice, is_compiling_kernels};
+pub use device::{
+    Committer, DeviceChoice, Devices, GpuSelector, Hardware, HostContext, MultiDevice, is_compiling_kernels,
+};
 pub use error::{Error, Notify};
 pub use film::AovSet;
 pub use interactive::{

@@ -100,7 +100,8 @@ fn failures_exit_with_1_in_one_line_and_leave_old_files_alone() {
         ("--spp 1000000 --screenshot old.png --stats .", "it is a folder"),
         ("--screenshot new.png --stats ./new.png", "the same file"),
         ("--device cuda --screenshot old.png", "cannot use CUDA: "),
-        ("--device hybrid --screenshot old.png", "cannot use CUDA: "),
+        ("--device vulkan --screenshot old.png", "cannot use Vulkan: "),
+        ("--device hybrid --screenshot old.png", "cannot use a GPU: "),
         #[cfg(target_os = "linux")]
         ("--device cpu", "--screenshot"),
     ] {

@@ -23,7 +23,8 @@ impl TestDir {
             .args(arguments.split_whitespace())
             .current_dir(&self.0)
             .env_remove("DISPLAY")
-            .env("CUDA_VISIBLE_DEVICES", "-1");
+            .env("CUDA_VISIBLE_DEVICES", "-1")
+            .env("VK_DRIVER_FILES", "none");
         command
     }
 

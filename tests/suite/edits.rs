@@ -315,6 +315,12 @@ fn edits_equal_a_fresh_scene_on_cuda() {
 }
 
 #[test]
+#[ignore = "needs a Vulkan driver"]
+fn edits_equal_a_fresh_scene_on_vulkan() {
+    assert_edits_equal_a_fresh_scene(Device::Vulkan, 5);
+}
+
+#[test]
 fn animation_does_not_depend_on_earlier_frames() {
     let mut played = Scene::load("scenes/carnival.ron").unwrap();
     let rng = &mut Rng::with_seed(1);

@@ -3,6 +3,7 @@
 mod arrays;
 mod error;
 mod film;
+mod gpu_id;
 mod host;
 mod memory;
 mod mesh;
@@ -21,8 +22,9 @@ mod validate;
 pub use arrays::shared_array;
 pub use error::TracerError;
 pub use film::{Film, PostDevice, Readback};
+pub use gpu_id::{GpuApi, GpuId};
 pub use host::{HostReservoirs, HostScene};
-pub use memory::{Element, HostMemory, Memory, Slot};
+pub use memory::{Element, HostMemory, Memory, Slot, VERTICES};
 pub use mesh::{HostBvh, IndexedTriangles, MeshData, padded_position};
 pub use procedural::ProceduralData;
 pub use recording::{RecordedPaths, Recording};

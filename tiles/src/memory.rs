@@ -17,6 +17,9 @@ use tandem_kernels::volume::Volumes;
 /// slot is likely to be similar.
 pub type Slot = (&'static str, usize);
 
+/// The purpose in the [`Slot`] of a mesh's vertices.
+pub const VERTICES: &str = "vertices";
+
 /// A type whose arrays can be compared, and copied to a device.
 pub trait Element: Copy + PartialEq + Send + Sync + 'static {}
 
@@ -68,7 +71,7 @@ impl Snapshot {
             let mesh = |(index, mesh): (usize, &Arc<MeshData>)| {
                 Ok(Mesh {
                     triangles: memory.bind(("triangles", index), &mesh.triangles)?,
-                    vertices: memory.bind(("vertices", index), &mesh.vertices)?,
+                    vertices: memory.bind((VERTICES, index), &mesh.vertices)?,
                     colors: memory.bind(("colors", index), &mesh.colors)?,
                     alphas: memory.bind(("alphas", index), &mesh.alphas)?,
                     extra_uvs: memory.bind(("extra UVs", index), &mesh.extra_uvs)?,

@@ -21,6 +21,11 @@ pub trait Tracer: Send {
         Availability::Local
     }
 
+    /// Whether its work slows the CPU's, as an integrated GPU's may.
+    fn competes_with_cpu(&self) -> bool {
+        false
+    }
+
     /// Uploads a snapshot ahead of its first job. Only what differs from the previous snapshot is transferred.
     fn prepare(&mut self, snapshot: &Arc<Snapshot>) -> Result<(), TracerError>;
 

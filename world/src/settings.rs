@@ -35,6 +35,7 @@ pub enum Device {
     Auto,
     Cpu,
     Cuda,
+    Vulkan,
     Hybrid,
 }
 

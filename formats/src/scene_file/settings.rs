@@ -132,6 +132,7 @@ enum Device {
     Auto,
     Cpu,
     Cuda,
+    Vulkan,
     Hybrid,
 }
 
@@ -141,6 +142,7 @@ impl From<Device> for settings::Device {
             Device::Auto => Self::Auto,
             Device::Cpu => Self::Cpu,
             Device::Cuda => Self::Cuda,
+            Device::Vulkan => Self::Vulkan,
             Device::Hybrid => Self::Hybrid,
         }
     }

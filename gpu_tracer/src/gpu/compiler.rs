@@ -1,18 +1,25 @@
 //! Has the driver compile the kernels that a job needs, for only the features that it uses, on background threads.
 
-use super::kernel::{Kernel, entries};
+use crate::driver::{Driver, Kernel, Result};
 use crate::tuning::Specialisation;
-use cust::context::Context;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::{self, JoinHandle};
-use tandem_tiles::TracerError;
 
 /// The mask of every feature.
 pub const GENERAL: u32 = u32::MAX;
+/// Drivers' compilers recurse over a kernel's control flow, on the thread that calls them.
+const STACK_BYTES: usize = 64 << 20;
 
-pub type Kernels = HashMap<&'static str, Arc<Kernel>>;
+#[derive(Clone)]
+pub struct LoadedKernel {
+    pub kernel: Arc<dyn Kernel>,
+    /// The features that it has code for.
+    features: u32,
+}
+
+pub type Kernels = HashMap<&'static str, LoadedKernel>;
 
 static RUNNING_THREADS: AtomicUsize = AtomicUsize::new(0);
 
@@ -40,14 +47,14 @@ impl Drop for Running {
 
 struct Task {
     features: u32,
-    thread: JoinHandle<Result<Kernel, TracerError>>,
+    thread: JoinHandle<Result<LoadedKernel>>,
 }
 
 /// Dropping it leaves its threads to finish on their own.
 pub struct Compiler {
     ptx: &'static str,
     specialisation: Specialisation,
-    context: Arc<Context>,
+    driver: Arc<dyn Driver>,
     tasks: HashMap<&'static str, Task>,
     post_kernels: Vec<&'static str>,
 }
@@ -57,17 +64,18 @@ fn covers(available: u32, needed: u32) -> bool {
 }
 
 /// Specialisation is only for speed, so a kernel that fails with it is tried without.
-fn compile(context: &Arc<Context>, ptx: &str, name: &str, features: u32) -> Result<Kernel, TracerError> {
-    match Kernel::compile(context, ptx, name, features) {
-        Err(_) if features != GENERAL => Kernel::compile(context, ptx, name, GENERAL),
-        result => result,
+fn compile(driver: &dyn Driver, ptx: &str, name: &str, features: u32) -> Result<LoadedKernel> {
+    match driver.compile(ptx, name, features) {
+        Err(_) if features != GENERAL => compile(driver, ptx, name, GENERAL),
+        result => result.map(|kernel| LoadedKernel { kernel: kernel.into(), features }),
     }
 }
 
 impl Compiler {
-    pub fn new(ptx: &'static str, specialisation: Specialisation, context: &Arc<Context>) -> Self {
-        let post_kernels = entries(ptx).map(|(name, _)| name).filter(|name| name.starts_with("pass_")).collect();
-        Self { ptx, specialisation, context: context.clone(), tasks: HashMap::new(), post_kernels }
+    pub fn new(ptx: &'static str, specialisation: Specialisation, driver: &Arc<dyn Driver>) -> Self {
+        let names = ptx.split(".entry ").skip(1).filter_map(|text| Some(text.split_once('(')?.0));
+        let post_kernels = names.filter(|name| name.starts_with("pass_")).collect();
+        Self { ptx, specialisation, driver: driver.clone(), tasks: HashMap::new(), post_kernels }
     }
 
     /// The names of the post-processing passes' kernels.
@@ -105,26 +113,26 @@ impl Compiler {
     /// If no thread can be started, [`Self::load`] compiles the kernel itself.
     fn spawn(&mut self, name: &'static str, features: u32) {
         let ptx = self.ptx;
-        let context = self.context.clone();
+        let driver = self.driver.clone();
         let running = Running::new();
         let work = move || {
             let _running = running;
-            compile(&context, ptx, name, features)
+            compile(&*driver, ptx, name, features)
         };
         self.tasks.remove(name);
-        if let Ok(thread) = thread::Builder::new().name("kernel compiler".into()).spawn(work) {
+        if let Ok(thread) = thread::Builder::new().name("kernel compiler".into()).stack_size(STACK_BYTES).spawn(work) {
             self.tasks.insert(name, Task { features, thread });
         }
     }
 
     /// Adds the kernels to `loaded`, and waits for the driver if need be. None that it replaces may be running.
-    pub fn load(&mut self, loaded: &mut Kernels, names: &[&'static str], features: u32) -> Result<(), TracerError> {
+    pub fn load(&mut self, loaded: &mut Kernels, names: &[&'static str], features: u32) -> Result<()> {
         for &name in names {
             let Some(features) = self.features_to_compile(loaded, name, features) else { continue };
             let task = self.tasks.remove(name).filter(|task| covers(task.features, features));
             let compiled = task.and_then(|task| task.thread.join().ok());
-            let kernel = compiled.unwrap_or_else(|| compile(&self.context, self.ptx, name, features))?;
-            loaded.insert(name, Arc::new(kernel));
+            let kernel = compiled.unwrap_or_else(|| compile(&*self.driver, self.ptx, name, features))?;
+            loaded.insert(name, kernel);
         }
         Ok(())
     }

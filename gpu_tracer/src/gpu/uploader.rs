@@ -1,25 +1,22 @@
 //! Copies to the GPU through two pinned buffers: the host fills one while the GPU reads the other.
 
-use super::make_sleeping_event;
-use cust::error::CudaResult;
-use cust::event::Event;
-use cust::memory::{AsyncCopyDestination, DevicePointer, DeviceSlice, LockedBuffer};
-use cust::stream::Stream;
+use crate::buffer::PinnedBuffer;
+use crate::driver::{Driver, Event, Result, Stream};
 use std::ops::Range;
 use std::sync::Arc;
 
 const BUFFER_BYTES: usize = 2 << 20;
 
 struct StagingBuffer {
-    bytes: LockedBuffer<u8>,
+    bytes: PinnedBuffer<u8>,
     /// Follows the latest copy from it.
-    copied: Event,
+    copied: Option<Box<dyn Event>>,
 }
 
-/// The stream must be waited for before this is dropped.
+/// It uses the kernels' own stream, so a copy comes after those that read the old data, and before those that read the
+/// new.
 pub struct Uploader {
-    /// The kernels' own, so a copy comes after those that read the old data, and before those that read the new.
-    stream: Arc<Stream>,
+    pub driver: Arc<dyn Driver>,
     /// The first is being filled.
     buffers: [Option<StagingBuffer>; 2],
     /// The part of it that is yet to be queued, and the address that it goes to.
@@ -28,8 +25,8 @@ pub struct Uploader {
 }
 
 impl Uploader {
-    pub fn new(stream: &Arc<Stream>) -> Self {
-        Self { stream: stream.clone(), buffers: [None, None], pending: 0..0, address: 0 }
+    pub fn new(driver: &Arc<dyn Driver>) -> Self {
+        Self { driver: driver.clone(), buffers: [None, None], pending: 0..0, address: 0 }
     }
 
     /// Stages `len` bytes for the GPU's `address`. With `padding`, so many bytes before that hold nothing, and are in the
@@ -43,7 +40,7 @@ impl Uploader {
         padding: Option<usize>,
         mut source: *const u8,
         mut len: usize,
-    ) -> CudaResult<()> {
+    ) -> Result<()> {
         let is_adjacent = |&padding: &usize| {
             let Range { start, end } = self.pending;
             start < end && end + padding < BUFFER_BYTES && self.address + (end - start + padding) as u64 == address
@@ -61,10 +58,8 @@ impl Uploader {
             }
             let buffer = match &mut self.buffers[0] {
                 Some(buffer) => buffer,
-                empty => empty.insert(StagingBuffer {
-                    bytes: LockedBuffer::new(&0, BUFFER_BYTES)?,
-                    copied: make_sleeping_event()?,
-                }),
+                empty => empty
+                    .insert(StagingBuffer { bytes: PinnedBuffer::zeroed(&*self.driver, BUFFER_BYTES)?, copied: None }),
             };
             let count = len.min(BUFFER_BYTES - self.pending.end);
             // SAFETY: guaranteed by the caller. No queued copy reads this part of the buffer.
@@ -80,22 +75,22 @@ impl Uploader {
     }
 
     /// Queues what has been staged.
-    pub fn flush(&mut self) -> CudaResult<()> {
+    pub fn flush(&mut self) -> Result<()> {
         let pending = self.pending.clone();
         self.pending.start = pending.end;
-        let (Some(buffer), false) = (&self.buffers[0], pending.is_empty()) else { return Ok(()) };
+        let (Some(buffer), false) = (&mut self.buffers[0], pending.is_empty()) else { return Ok(()) };
         // SAFETY: `write` requires the destination to be valid. The source is not written again until `copied` has passed.
         unsafe {
-            let mut destination = DeviceSlice::from_raw_parts_mut(DevicePointer::from_raw(self.address), pending.len());
-            destination.async_copy_from(&buffer.bytes[pending], &self.stream)?;
-        }
-        buffer.copied.record(&self.stream)
+            self.driver.upload(Stream::Compute, &raw const buffer.bytes[pending.start], self.address, pending.len())?
+        };
+        buffer.copied = Some(self.driver.record_event(Stream::Compute, false)?);
+        Ok(())
     }
 
-    fn swap_buffers(&mut self) -> CudaResult<()> {
+    fn swap_buffers(&mut self) -> Result<()> {
         self.flush()?;
         self.buffers.swap(0, 1);
         self.pending = 0..0;
-        self.buffers[0].as_ref().map_or(Ok(()), |buffer| buffer.copied.synchronize())
+        self.buffers[0].as_mut().and_then(|buffer| buffer.copied.take()).map_or(Ok(()), |copied| copied.wait())
     }
 }

@@ -21,8 +21,8 @@ const LLVM_OPTIONS: [&str; 4] = [
 /// which hide each other's memory latency.
 const MAX_REGISTERS: [(&str, u32); 2] = [("trace_paths", 64), ("trace_shadows", 64)];
 
-const COMPILE_ERROR_HINT: &str = "The CUDA kernels differ from the committed PTX, and did not compile. They need the source of \
-Rust's `core`: run `rustup component add rust-src`. To build without CUDA, use `--no-default-features --features window`.";
+const COMPILE_ERROR_HINT: &str = "The GPU kernels differ from the committed PTX, and did not compile. They need the source of \
+Rust's `core`: run `rustup component add rust-src`. To build without GPUs, use `--no-default-features --features window`.";
 
 /// Builds only the kernels, in `target_dir`, which must be absolute. Returns their PTX, headed by its [`Stamp`].
 pub fn compile(target_dir: &Path) -> Result<String, Box<dyn Error>> {

@@ -1,12 +1,20 @@
 //! The devices: choosing and opening them, and splitting jobs among them.
 
 mod choice;
+mod gpus;
 mod multi_device;
 mod open;
 mod scheduler;
 pub mod stats;
+mod verified;
 
-pub use choice::DeviceChoice;
+pub use choice::{DeviceChoice, GpuSelector};
 pub use multi_device::MultiDevice;
-pub use open::{Committer, Devices, Hardware, HostContext, is_compiling_kernels};
+pub use open::{Committer, Devices, Hardware, HostContext};
 pub use scheduler::{DeviceScheduler, MAX_BATCH_SAMPLES, Target};
+
+/// Whether a GPU's driver is still compiling kernels. A program should then exit without running the driver's exit
+/// handlers.
+pub fn is_compiling_kernels() -> bool {
+    tandem_gpu_tracer::is_compiling()
+}

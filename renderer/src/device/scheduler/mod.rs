@@ -2,6 +2,7 @@
 
 mod remotes;
 mod training;
+mod trial;
 mod warm_up;
 
 use super::Devices;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 use std::time::Instant;
 use tandem_kernels::frame::{Frame, Layer, Mode, TILE_PIXELS, TileSums};
 use tandem_tiles::{Assignment, Availability, Film, Job, PostDevice, Snapshot, Splitter, Tracer, TracerError};
+use trial::Trial;
 
 /// Max samples per pixel in one job. More would make GPU launches too long, or too narrow to fill the GPU.
 pub const MAX_BATCH_SAMPLES: u32 = 64;
@@ -51,7 +53,7 @@ struct WorkItem {
 
 /// Runs each job on all devices at once, balancing the load so that they finish together.
 pub struct DeviceScheduler {
-    /// GPUs come first and so start first: all their work is queued before the CPU's threads wake.
+    /// Discrete GPUs come first and so start first: all their work is queued before the CPU's threads wake.
     workers: Vec<Worker>,
     /// Whether the first worker's device film is open.
     has_film: bool,
@@ -59,6 +61,8 @@ pub struct DeviceScheduler {
     /// For each tile of the last image, the index in `device_stats` of the device that last rendered it.
     pub tile_owners: Vec<u8>,
     splitter: Splitter,
+    /// For all integrated GPUs together.
+    trial: Trial,
     /// The job that will follow the next one rendered, so that servers can receive it early.
     next_job: Option<Job>,
     /// Consecutive dispatches that lost a server and rendered nothing.
@@ -95,6 +99,7 @@ impl DeviceScheduler {
                 .collect(),
             splitter: Splitter::new(tracers.len()),
             workers: tracers.into_iter().enumerate().map(worker).collect(),
+            trial: Trial::default(),
             has_film: false,
             tile_owners: Vec::new(),
             next_job: None,
@@ -237,6 +242,7 @@ impl DeviceScheduler {
     /// Splits the job's tiles among the workers and waits for them. Returns how many were rendered. Those of a worker
     /// that fails are added to `pending`.
     fn dispatch(&mut self, job: &Job, target: &mut Target, pending: &mut Vec<Range<u32>>) -> Result<usize, Error> {
+        let started = Instant::now();
         let mut running = Vec::new();
         let mut next_tile = job.tiles.start;
         let mut rendered = 0;
@@ -291,6 +297,10 @@ impl DeviceScheduler {
         }
         if !reserve.is_empty() {
             pending.push(reserve);
+        }
+        let is_ready = |worker: &Worker| worker.tracer.competes_with_cpu() && worker.warming_since.is_none();
+        if rendered == job.tiles.len() && is_image_job(job) && self.workers.iter().any(is_ready) {
+            self.trial.record((rendered * job.samples.len()) as f64 / started.elapsed().as_secs_f64());
         }
         self.drop_failed().map(|()| rendered)
     }

@@ -31,6 +31,7 @@ impl DeviceScheduler {
     /// Returns false if the job was stopped first.
     pub fn wait_for_any_worker(&mut self, job: &Job) -> Result<bool, Error> {
         let started = Instant::now();
+        let skips_integrated_gpus = self.has_cpu() && !self.trial.uses_gpu();
         loop {
             let mut is_any_available = false;
             let mut reasons = Vec::new();
@@ -40,6 +41,7 @@ impl DeviceScheduler {
                     worker.failure = worker.tracer.prepare(&job.snapshot).err();
                 }
                 let latency = match worker.tracer.availability() {
+                    Availability::Local if skips_integrated_gpus && worker.tracer.competes_with_cpu() => None,
                     Availability::Local => {
                         let is_warm = worker.warm_up(job, &self.notify);
                         are_all_warm &= is_warm;

@@ -46,7 +46,7 @@ unsafe extern "ptx-kernel" fn sort_paths(wave: Wave, queues: BounceQueues) {
         }
         for list in 0..SHADING_CLASSES {
             let counter = (&raw mut (*queues.counts).class_sizes).cast::<u32>().add(list as usize);
-            queues.lists.append(list, Warp::full(), counter, (class == list).then_some(index));
+            queues.lists.append(list, Warp::full(), counter, index, class == list);
         }
     }
 }

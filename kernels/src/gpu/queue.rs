@@ -92,20 +92,21 @@ impl IndexLists {
         self.start.wrapping_add((Self::SHEET_FLAGS * no_hoist(self.capacity) + index) as usize)
     }
 
-    /// Like [`Queue::append`].
+    /// Like [`Queue::append`]. Given an `Option`, LLVM would copy the call into a branch for each variant, and so split
+    /// the vote.
     ///
     /// # Safety
     /// `counter` must belong to this list, which must have room for the indices.
     #[inline(always)]
-    pub unsafe fn append(&self, list: u32, warp: Warp, counter: *mut u32, index: Option<u32>) {
-        let ballot = warp.vote(index.is_some());
+    pub unsafe fn append(&self, list: u32, warp: Warp, counter: *mut u32, index: u32, is_included: bool) {
+        let ballot = warp.vote(is_included);
         if ballot.count() == 0 {
             return;
         }
         // SAFETY: guaranteed by the caller. The counter gives each lane a distinct entry.
         unsafe {
             let position = warp.fetch_add(counter, ballot.count()) + ballot.rank();
-            if let Some(index) = index {
+            if is_included {
                 store_word(self.start.add((list * self.capacity + position) as usize), index);
             }
         }

@@ -1,9 +1,9 @@
 //! Turns the driver's errors into messages.
 
-use crate::driver;
-use cust::error::{CudaError, CudaResult};
+use super::library;
+use crate::driver::{Error, Result};
+use cust::error::CudaError;
 use cust::sys::CUresult;
-use tandem_tiles::TracerError;
 
 /// The name of a driver error that the user can put right, and how.
 fn advice(code: u32) -> Option<&'static str> {
@@ -26,28 +26,24 @@ fn advice(code: u32) -> Option<&'static str> {
     })
 }
 
-fn describe(code: u32) -> String {
+fn from_code(code: u32) -> Error {
     match advice(code) {
-        Some(advice) => format!("{advice} (CUDA error {code})"),
-        None => driver::describe(code).to_string_lossy().into(),
+        _ if code == CUresult::CUDA_ERROR_OUT_OF_MEMORY as u32 => Error::OutOfMemory,
+        Some(advice) => Error::Other(format!("{advice} (CUDA error {code})")),
+        None => Error::Other(library::describe(code).to_string_lossy().into()),
     }
 }
 
-/// Call the result on the thread that got the error, since the code of an unknown error is kept for each thread.
-pub fn failed(operation: &'static str) -> impl Fn(CudaError) -> TracerError {
-    move |error| {
-        let code = if error == CudaError::UnknownError { driver::last_error() } else { error as u32 };
-        TracerError(format!("{operation} failed: {}", describe(code)))
+/// Convert it on the thread that got it, since the code of an unknown error is kept for each thread.
+impl From<CudaError> for Error {
+    fn from(error: CudaError) -> Self {
+        from_code(if error == CudaError::UnknownError { library::last_error() } else { error as u32 })
     }
 }
 
 /// For the calls that cust does not wrap well enough.
-pub fn check(result: CUresult) -> CudaResult<()> {
-    match result {
-        CUresult::CUDA_SUCCESS => Ok(()),
-        CUresult::CUDA_ERROR_OUT_OF_MEMORY => Err(CudaError::OutOfMemory),
-        _ => Err(CudaError::UnknownError),
-    }
+pub fn check(result: CUresult) -> Result<()> {
+    if result == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(from_code(library::last_error())) }
 }
 
 #[cfg(test)]
@@ -59,8 +55,8 @@ mod tests {
         for (code, remedy) in
             [(46, "nvidia-smi"), (221, "reinstall"), (802, "start"), (803, "restart"), (804, "update")]
         {
-            driver::record_result(code);
-            let TracerError(message) = failed("starting")(CudaError::UnknownError);
+            library::record_result(code);
+            let message = Error::from(CudaError::UnknownError).to_string();
             assert!(message.contains(remedy) && message.ends_with(&format!("(CUDA error {code})")), "{message}");
         }
     }

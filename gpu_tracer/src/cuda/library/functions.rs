@@ -88,6 +88,7 @@ forward_to_driver! {
     cuDeviceGetAttribute(a: *mut i32, b: CUdevice_attribute, c: CUdevice);
     cuDeviceGetCount(a: *mut i32);
     cuDeviceGetName(a: *mut c_char, b: i32, c: CUdevice);
+    cuDeviceGetUuid(a: *mut CUuuid, b: CUdevice);
     cuDevicePrimaryCtxRelease_v2(a: CUdevice);
     cuDevicePrimaryCtxReset_v2(a: CUdevice);
     cuDevicePrimaryCtxRetain(a: *mut CUcontext, b: CUdevice);

@@ -1,14 +1,16 @@
-//! The CUDA entry points: kernels that schedule the steps of a path, and the film kernels.
+//! The GPU entry points: kernels that schedule the steps of a path, and the film kernels.
 //!
-//! Every kernel must be launched in blocks of [`BLOCK_THREADS`], with arguments as described in `launch.rs` and a scene
-//! whose indices are in range. Each kernel's `# Safety` section adds to these requirements.
+//! Every kernel must be launched in blocks of whole warps and at most [`BLOCK_THREADS`], with arguments as described in
+//! `launch.rs` and a scene whose indices are in range. Each kernel's `# Safety` section adds to these requirements.
 
 mod aov;
 mod film;
+mod hardware_bvh;
 mod media;
 mod queue;
 mod sort;
 mod thin_glass;
+mod trace;
 mod training;
 mod traverse;
 mod wavefront;
