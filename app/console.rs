@@ -11,16 +11,44 @@ use tandem_renderer::device_stats::describe_throughput;
 
 const BAR_STEPS: u64 = 1 << 24;
 
-/// On Windows, attaches to the parent process's console, if there is one.
-pub fn attach() {
-    #[cfg(windows)]
-    {
-        #[link(name = "kernel32")]
-        unsafe extern "system" {
-            safe fn AttachConsole(process: u32) -> i32;
+#[cfg(all(feature = "window", windows))]
+mod windows {
+    #[link(name = "kernel32")]
+    unsafe extern "system" {
+        fn GetConsoleProcessList(processes: *mut u32, capacity: u32) -> u32;
+        safe fn FreeConsole() -> i32;
+        fn SetStdHandle(stream: i32, handle: usize) -> i32;
+    }
+
+    pub fn close_console() {
+        use std::io::{IsTerminal, stderr, stdin, stdout};
+        // Closing it frees these handles, and a file could then be given one of them.
+        for (stream, is_console) in
+            [(-10, stdin().is_terminal()), (-11, stdout().is_terminal()), (-12, stderr().is_terminal())]
+        {
+            if is_console {
+                // SAFETY: Rust takes a null handle for a stream that is not connected.
+                unsafe { SetStdHandle(stream, 0) };
+            }
         }
-        const PARENT: u32 = u32::MAX;
-        AttachConsole(PARENT);
+        FreeConsole();
+    }
+
+    /// The number of processes that share this one's console. It is 0 without a console.
+    pub fn console_processes() -> u32 {
+        let mut process = 0;
+        // SAFETY: there is room for one process.
+        unsafe { GetConsoleProcessList(&raw mut process, 1) }
+    }
+}
+
+/// Closes the console if Windows has opened it for this process alone, as after a double-click. The program is a
+/// console one, because a shell does not wait for any other kind.
+#[cfg(feature = "window")]
+pub fn close_if_unshared() {
+    #[cfg(windows)]
+    if windows::console_processes() == 1 {
+        windows::close_console();
     }
 }
 
@@ -28,16 +56,14 @@ pub fn attach() {
 /// no pipe to another program.
 #[cfg(feature = "window")]
 pub fn is_detached() -> bool {
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::FileTypeExt;
-        if std::fs::File::open("/dev/tty").is_ok()
-            || std::fs::metadata("/dev/stderr").is_ok_and(|metadata| metadata.file_type().is_fifo())
-        {
-            return false;
+    cfg_select! {
+        windows => { windows::console_processes() == 0 }
+        _ => {
+            use std::os::unix::fs::FileTypeExt;
+            let is_piped = std::fs::metadata("/dev/stderr").is_ok_and(|metadata| metadata.file_type().is_fifo());
+            !(is_piped || std::fs::File::open("/dev/tty").is_ok() || io::IsTerminal::is_terminal(&io::stderr()))
         }
     }
-    !io::IsTerminal::is_terminal(&io::stderr())
 }
 
 /// Prints a line to standard output. A broken pipe is not an error.

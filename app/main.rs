@@ -1,8 +1,5 @@
 //! The `tandem` command.
 
-// On Windows, a double-click then opens no console. `console::attach` connects to the terminal's, if there is one.
-#![cfg_attr(feature = "window", windows_subsystem = "windows")]
-
 mod allocator;
 mod commands;
 mod console;
@@ -21,8 +18,11 @@ fn main() {
 
 /// Returns the exit status.
 fn run() -> u8 {
-    console::attach();
     let flags = Flags::from_command_line();
+    #[cfg(feature = "window")]
+    if flags.opens_window() {
+        console::close_if_unshared();
+    }
     let Err(error) = commands::run(&flags) else { return 0 };
     if let Some(interrupted) = error.downcast_ref::<signals::Interrupted>() {
         console::eprint(&interrupted.to_string());
@@ -30,7 +30,7 @@ fn run() -> u8 {
     }
     console::eprint(&format!("error: {error:#}"));
     #[cfg(feature = "window")]
-    if flags.command.is_none() && flags.screenshot.is_none() && console::is_detached() {
+    if flags.opens_window() && console::is_detached() {
         tandem_viewer::show_error(&format!("{error:#}"));
     }
     1

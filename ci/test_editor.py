@@ -25,7 +25,7 @@ Scene(\r
 """
 
 
-class Editor(PanelCase):
+class EditorCase(PanelCase):
     def setUp(self):
         super().setUp()
         (self.folder / "a.obj").write_text(SQUARE)
@@ -53,6 +53,8 @@ class Editor(PanelCase):
     def log(self):
         return (self.folder / "log").read_text()
 
+
+class Editor(EditorCase):
     def test_a_model_is_recoloured_undone_redone_saved_and_opened_again(self):
         self.edit("a.obj")
         self.becomes("red")

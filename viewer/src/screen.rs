@@ -206,7 +206,8 @@ impl Screen {
     }
 
     fn accumulate_wheel(&mut self) {
-        self.input.wheel += self.window.get_scroll_wheel().map_or(0.0, |(_, notches)| notches.clamp(-3.0, 3.0));
+        let notches = self.window.get_scroll_wheel().map_or(0.0, |(_, vertical)| vertical / desktop::WHEEL_NOTCH);
+        self.input.wheel += notches.clamp(-3.0, 3.0);
     }
 
     /// Sleeps for up to half a second. Returns whether an event woke it.
