@@ -8,7 +8,7 @@ use tandem_tiles::StopToken;
 
 const SAMPLES: u32 = 6;
 
-/// The radiance, unless there is none, and the sample count after each batch.
+/// The radiance, unless there is none, and the sample count after each batch or loss.
 fn render(
     tracers: Vec<FakeTracer>,
     settings: &PostSettings,
@@ -27,7 +27,9 @@ fn render(
             counts.push(render.samples());
             added.is_err()
         } else {
-            !matches!(render.leave_device(false), Ok(FilmFate::Lost))
+            let is_lost = matches!(render.leave_device(false), Ok(FilmFate::Lost));
+            counts.extend(is_lost.then(|| render.samples()));
+            !is_lost
         };
         if is_done {
             return ((!render.is_blank()).then(|| render.post_process(None).unwrap().radiance), counts);
