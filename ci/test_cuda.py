@@ -88,6 +88,17 @@ class Cuda(unittest.TestCase):
         self.assertTrue(agree(on_gpu, on_cpu))
         self.assertEqual(max(on_gpu.radiance), 11)
 
+    def test_a_directional_bake_under_a_sky_is_the_cpus(self):
+        nodes = "(shape: Quad(size: (4, 4))), (shape: Sphere(radius: 0.5), position: (0, 0.5, 0))"
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "a.ron").write_text(f"Scene(sky: Uniform(color: (1, 1, 1)), nodes: [{nodes}])")
+            shown = []
+            for device in ["cpu", "cuda"]:
+                flags = f"--out {device} --size 32 --spp 4 --directional --no-denoise --device {device}".split()
+                subprocess.run([BINARY, "bake", "a.ron", *flags], cwd=folder, env=environment(), check=True)
+                shown.append(render([BINARY, Path(folder, device)], "--size 48x27 --spp 2 --device cpu"))
+        self.assertTrue(agree(*shown))
+
     def test_a_gpu_gives_the_same_bytes_however_it_is_scheduled(self):
         # Past 9 bounces a wave reuses its counters, and with little memory its waves are small.
         setups = [{}, {"threads": 1}, {"tuning": "general"}, {"memory_mb": 4}]

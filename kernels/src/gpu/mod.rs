@@ -101,6 +101,8 @@ impl Wave {
         let pixel_index = self.scene.resources.tile(tile) * TILE + path.pixel % TILE;
 
         let previous = path.pixel;
+        // Afterwards, the bounce count would not tell this from a path that has missed at its second vertex.
+        let chooses_plane = self.frame.has(Frame::DIRECTIONAL) && path.is_before_texel(&self.frame);
         let mut own_accumulators = None;
         let connection = path.advance(
             &self.scene,
@@ -117,7 +119,7 @@ impl Wave {
         let surface = connection.map(|(_, surface)| surface);
         let mut shadow_ray =
             connection.map(|(ray, _)| if self.frame.has(Frame::SPLIT) { path.route_direct(ray) } else { ray });
-        if self.frame.has(Frame::DIRECTIONAL) {
+        if chooses_plane {
             let routed = path.route_by_direction(shadow_ray.unwrap_or_default());
             shadow_ray = shadow_ray.and(Some(routed));
         }
