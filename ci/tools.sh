@@ -39,8 +39,10 @@ check_std() {
 }
 
 # `cargo COMMAND --target TARGET ...`. Without that target's standard library, it builds one from the source.
+# The output is in target/cross, since RUSTC_BOOTSTRAP would otherwise make the next native build start again.
 cargo_for() {
     local target=$1 command=$2
+    local -x CARGO_TARGET_DIR=target/cross
     shift 2
     if [ -d "$(rustc --print sysroot)/lib/rustlib/$target" ]; then
         cargo "$command" --locked --target "$target" "$@"
