@@ -152,7 +152,7 @@ class Vulkan(VulkanCase):
     def test_a_lost_device_or_a_failed_allocation_is_survived(self):
         faults = [("pipeline:1", "loading the kernels failed"), ("allocate:1", "out of memory")]
         faults += [(f"buffer:{count}", "out of memory") for count in [3, 9, 18, 24]]
-        faults += [(f"submit:{count}", "the device was lost") for count in [1, 4, 9, 20]]
+        faults += [(fault, "the device was lost") for fault in ["submit:1", "submit:9", "submit:20", "watchdog:3"]]
         for fault, cause in faults:
             with self.subTest(fault):
                 drawn = self.draw("cpu,vulkan", "--frame-spp 1", type="discrete", fail=fault)
