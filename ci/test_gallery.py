@@ -10,9 +10,8 @@ from gallery import entries
 from pictures import BINARY, ROOT, RenderError, agree, differing_share, render
 
 SMALL = "--size 48x27 --no-guiding"
-# In these, the last bit of a direction decides which prism, tiny mirror or bump a path meets, so devices draw other
-# samples.
-CHAOTIC = {"fractals.jpg", "city.jpg", "relief.jpg", "prisms-whole.jpg", "prisms-range.jpg", "prisms-hill.jpg"}
+# In these, the last bit of a direction decides which prism or tiny mirror a path meets, so devices draw other samples.
+CHAOTIC = {"fractals.jpg", "city.jpg", "prisms-whole.jpg", "prisms-range.jpg", "prisms-hill.jpg"}
 
 
 def squared_error(picture, truth):
