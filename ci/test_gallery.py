@@ -22,27 +22,39 @@ def brightness(picture):
     return sum(min(value, 2) for value in picture.radiance)
 
 
+def stills():
+    return [arguments for _, arguments in entries() if arguments[0] != "bench"]
+
+
+def draw_small(arguments, device, env=None):
+    """A still of the gallery, small and not denoised."""
+    scene, *flags = (word for word in arguments[:-2] if word != "--denoise")
+    flags = " ".join(flags).replace("--spp 4096", "--spp 40")
+    flags += f" {SMALL}" if "--spp" in flags else f" {SMALL} --spp 8"
+    return render([BINARY, ROOT / scene], f"{flags} --device {device}", env)
+
+
+def assert_is_the_cpus(case, arguments, drawn, on_cpu):
+    if arguments[-1] in CHAOTIC:
+        other_seed = draw_small(arguments, "cpu --seed 1")
+        case.assertLess(squared_error(drawn, on_cpu), 0.5 * squared_error(other_seed, on_cpu))
+        case.assertAlmostEqual(brightness(drawn) / brightness(on_cpu), 1, delta=0.01)
+    else:
+        case.assertTrue(agree(drawn, on_cpu), differing_share(drawn, on_cpu))
+
+
 class Gallery(unittest.TestCase):
     def test_every_still_is_the_same_on_each_device(self):
         def draw(arguments):
-            scene, *flags = (word for word in arguments[:-2] if word != "--denoise")
-            flags = " ".join(flags).replace("--spp 4096", "--spp 40")
-            flags += f" {SMALL}" if "--spp" in flags else f" {SMALL} --spp 8"
-            devices = ["cpu", "cuda", "hybrid"] + ["cpu --seed 1"] * (arguments[-1] in CHAOTIC)
-            return [render([BINARY, ROOT / scene], f"{flags} --device {it}") for it in devices]
+            return [draw_small(arguments, device) for device in ["cpu", "cuda", "hybrid"]]
 
-        stills = [arguments for _, arguments in entries() if arguments[0] != "bench"]
         with ThreadPoolExecutor(2) as pool:
-            for arguments, (on_cpu, *others) in zip(stills, pool.map(draw, stills), strict=True):
+            for arguments, (on_cpu, *others) in zip(stills(), pool.map(draw, stills()), strict=True):
                 with self.subTest(arguments[-1]):
                     self.assertNotRegex(on_cpu.messages, r"warning: .*\.ron")
                     self.assertGreater(sum(on_cpu.radiance), 1)
-                    for drawn in others[:2]:
-                        if arguments[-1] in CHAOTIC:
-                            self.assertLess(squared_error(drawn, on_cpu), 0.5 * squared_error(others[2], on_cpu))
-                            self.assertAlmostEqual(brightness(drawn) / brightness(on_cpu), 1, delta=0.01)
-                        else:
-                            self.assertTrue(agree(drawn, on_cpu), differing_share(drawn, on_cpu))
+                    for drawn in others:
+                        assert_is_the_cpus(self, arguments, drawn, on_cpu)
 
     def test_every_flight_saves_the_frame_that_is_shown(self):
         for picture, arguments in (entry for entry in entries() if entry[1][0] == "bench"):

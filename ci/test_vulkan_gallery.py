@@ -3,9 +3,8 @@
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
-from gallery import entries
 from pictures import BINARY, ROOT, agree, differing_share, render
-from test_gallery import CHAOTIC, SMALL, brightness, squared_error
+from test_gallery import SMALL, assert_is_the_cpus, draw_small, stills
 from test_ptx import KERNELS
 from test_vulkan import SCENE, VulkanCase
 from test_window import WindowCase, change
@@ -40,26 +39,15 @@ class EveryKernel(VulkanCase, WindowCase):
 
     def test_1_every_still_of_the_gallery_is_the_cpus(self):
         def draw(arguments):
-            scene, *flags = (word for word in arguments[:-2] if word != "--denoise")
-            flags = " ".join(flags).replace("--spp 4096", "--spp 40")
-            flags += f" {SMALL}" if "--spp" in flags else f" {SMALL} --spp 8"
-            runs = [("cpu", ""), ("cpu --seed 1", ""), ("vulkan", ""), ("vulkan", "no-ray-queries")]
-            return [
-                render([BINARY, ROOT / scene], f"{flags} --device {it}", self.environment(tuning=tuning, log=self.log))
-                for it, tuning in runs
-            ]
+            runs = [("cpu", ""), ("vulkan", ""), ("vulkan", "no-ray-queries")]
+            return [draw_small(arguments, it, self.environment(tuning=tuning, log=self.log)) for it, tuning in runs]
 
-        stills = [arguments for _, arguments in entries() if arguments[0] != "bench"]
         with ThreadPoolExecutor(2) as pool:
-            for arguments, (on_cpu, other_seed, *drawings) in zip(stills, pool.map(draw, stills), strict=True):
+            for arguments, (on_cpu, *drawings) in zip(stills(), pool.map(draw, stills()), strict=True):
                 print(arguments[-1], *(f"{differing_share(drawn, on_cpu):.2%}" for drawn in drawings), flush=True)
                 for drawn in drawings:
                     with self.subTest(arguments[-1]):
-                        if arguments[-1] in CHAOTIC:
-                            self.assertLess(squared_error(drawn, on_cpu), 0.5 * squared_error(other_seed, on_cpu))
-                            self.assertAlmostEqual(brightness(drawn) / brightness(on_cpu), 1, delta=0.01)
-                        else:
-                            self.assertTrue(agree(drawn, on_cpu), differing_share(drawn, on_cpu))
+                        assert_is_the_cpus(self, arguments, drawn, on_cpu)
 
     def test_2_post_processing_is_the_cpus(self):
         flight = "bench --path pan --frames 3 --save"
