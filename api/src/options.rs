@@ -122,15 +122,18 @@ impl Options {
     }
 
     fn device_choice(&self) -> DeviceChoice {
-        let (kind, api, cards) = match &self.device {
-            Device::Auto => (Some(Kind::Auto), GpuApi::Cuda, &self.cards[..]),
-            Device::Cpu => (Some(Kind::Cpu), GpuApi::Cuda, &[][..]),
-            Device::Cuda => (Some(Kind::Cuda), GpuApi::Cuda, &self.cards[..]),
-            Device::CudaCard(number) => (Some(Kind::Cuda), GpuApi::Cuda, std::slice::from_ref(number)),
-            Device::Vulkan => (Some(Kind::Vulkan), GpuApi::Vulkan, &self.cards[..]),
-            Device::VulkanCard(number) => (Some(Kind::Vulkan), GpuApi::Vulkan, std::slice::from_ref(number)),
-            Device::Hybrid => (Some(Kind::Hybrid), GpuApi::Cuda, &self.cards[..]),
-            Device::RemoteOnly => (None, GpuApi::Cuda, &[][..]),
+        let kind = match self.device {
+            Device::Auto => Some(Kind::Auto),
+            Device::Cpu => Some(Kind::Cpu),
+            Device::Cuda | Device::CudaCard(_) => Some(Kind::Cuda),
+            Device::Vulkan | Device::VulkanCard(_) => Some(Kind::Vulkan),
+            Device::Hybrid => Some(Kind::Hybrid),
+            Device::RemoteOnly => None,
+        };
+        let api = if kind == Some(Kind::Vulkan) { GpuApi::Vulkan } else { GpuApi::Cuda };
+        let cards = match &self.device {
+            Device::CudaCard(number) | Device::VulkanCard(number) => std::slice::from_ref(number),
+            _ => &self.cards,
         };
         DeviceChoice { kind, gpus: cards.iter().map(|&ordinal| GpuId { api, ordinal }.into()).collect() }
     }

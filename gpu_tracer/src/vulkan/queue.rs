@@ -32,9 +32,9 @@ pub struct Queue {
     parameters: RawBuffer,
     descriptor_pool: vk::DescriptorPool,
     descriptor_layout: vk::DescriptorSetLayout,
-    /// It has one slot of `parameters`, at a dynamic offset.
+    /// Binds `parameters` as the kernels' uniform buffer. Each dispatch selects its slot by a dynamic offset.
     descriptor_set: vk::DescriptorSet,
-    /// For every kernel.
+    /// All kernels share this layout.
     pub pipeline_layout: vk::PipelineLayout,
     pub device: Device,
 }

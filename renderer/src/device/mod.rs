@@ -12,9 +12,4 @@ pub use choice::{DeviceChoice, GpuSelector};
 pub use multi_device::MultiDevice;
 pub use open::{Committer, Devices, Hardware, HostContext};
 pub use scheduler::{DeviceScheduler, MAX_BATCH_SAMPLES, Target};
-
-/// Whether a GPU's driver is still compiling kernels. A program should then exit without running the driver's exit
-/// handlers.
-pub fn is_compiling_kernels() -> bool {
-    tandem_gpu_tracer::is_compiling()
-}
+pub use tandem_gpu_tracer::is_compiling as is_compiling_kernels;

@@ -125,13 +125,14 @@ impl VerifiedTracer {
     fn verify(&mut self, job: &Job, must_wait: bool) -> Result<bool, TracerError> {
         const DIFFERENCE: &str = "its picture differs from the CPU's";
         let kernels = (self.features(job), job.layer);
-        let [agrees, differs, attempts] =
-            ["agrees", "differs", "attempts"].map(|kind| format!("{kind}-{:x}-{}", kernels.0, job.layer as u32));
-        if !self.passed.contains(&kernels) && self.findings.has(&agrees) {
-            self.passed.push(kernels);
-        }
         if self.passed.contains(&kernels) {
             return if must_wait { Ok(true) } else { self.gpu.warm_up(job) };
+        }
+        let [agrees, differs, attempts] =
+            ["agrees", "differs", "attempts"].map(|kind| format!("{kind}-{:x}-{}", kernels.0, job.layer as u32));
+        if self.findings.has(&agrees) {
+            self.passed.push(kernels);
+            return self.verify(job, must_wait);
         }
         if self.findings.has_failure(&differs) {
             return Err(self.failure(DIFFERENCE));
