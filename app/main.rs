@@ -1,6 +1,7 @@
 //! The `tandem` command.
 
 mod allocator;
+mod blend;
 mod commands;
 mod console;
 mod exit;
@@ -18,12 +19,12 @@ fn main() {
 
 /// Returns the exit status.
 fn run() -> u8 {
-    let flags = Flags::from_command_line();
+    let mut flags = Flags::from_command_line();
     #[cfg(feature = "window")]
     if flags.opens_window() {
         console::close_if_unshared();
     }
-    let Err(error) = commands::run(&flags) else { return 0 };
+    let Err(error) = commands::run(&mut flags) else { return 0 };
     if let Some(interrupted) = error.downcast_ref::<signals::Interrupted>() {
         console::eprint(&interrupted.to_string());
         return interrupted.exit_status();

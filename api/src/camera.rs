@@ -90,6 +90,11 @@ impl Camera {
         Self { frustum: Frustum { near: distance.into(), ..self.frustum }, ..self }
     }
 
+    /// Hides the surfaces that are further than this. They still cast shadows.
+    pub fn far(self, distance: f32) -> Self {
+        Self { frustum: Frustum { far: Some(distance.into()), ..self.frustum }, ..self }
+    }
+
     /// Sets the distance to the focal plane, along the view axis. The default is the distance to the target.
     pub fn focus_distance(self, distance: f32) -> Self {
         Self { focus_distance: Some(distance), ..self }
@@ -130,7 +135,7 @@ impl Scene {
             frustum: camera.frustum,
             focus_distance: camera.focus_distance.map(check_focus).transpose()?,
         };
-        let Frustum { height, shift: [right, up], near, .. } = camera.frustum;
+        let Frustum { height, shift: [right, up], near, far, .. } = camera.frustum;
         let aperture = match camera.aperture {
             Aperture::Radius(radius) => ("an aperture", radius, Range::NON_NEGATIVE),
             Aperture::FStop(f_number) => ("an f-number", f_number, view::F_STOP),
@@ -141,6 +146,7 @@ impl Scene {
             ("a lens shift", right, view::SHIFT),
             ("a lens shift", up, view::SHIFT),
             ("a near distance", near, Range::NON_NEGATIVE),
+            ("a far distance", far.unwrap_or(1.0), Range::SPAN),
         ] {
             check::number(name, value as f32, range.min as f32..=range.max as f32)?;
         }

@@ -5,14 +5,15 @@ pub use crate::still::UnfinishedPicture;
 
 use crate::error::{Error, Result};
 use crate::fingerprint::SceneSource;
-use crate::{Frame, Layer, Loader, Options, Picture, Scene, Sequence, Still};
+use crate::{Frame, Layer, Loader, Options, Picture, Renderer, Scene, Sequence, Still};
 use std::sync::Arc;
 use tandem_formats::edits::Overrides;
+use tandem_formats::picture::exr::{Attribute, Channel};
 use tandem_formats::picture::{self, Channels, DisplayFormat};
 use tandem_formats::video::VideoWriter;
 use tandem_formats::{AssetCache, LoadOptions};
 use tandem_output::Output;
-use tandem_renderer::{DeviceChoice, Devices, DisplayImage, Notify, resize_nearest};
+use tandem_renderer::{DeviceChoice, Devices, DisplayImage, Notify, Previewer, resize_nearest};
 use tandem_world::World;
 use tandem_world::settings::Settings;
 
@@ -137,6 +138,21 @@ pub fn finishing_first_sample(mut still: Still) -> Still {
 /// Like the sequence's `next`, but leaves the host's post-processing to the caller.
 pub fn trace_next(sequence: &mut Sequence) -> Option<Result<UnfinishedPicture>> {
     sequence.trace_next_overlapped()
+}
+
+/// Shows each picture of the sequence while it is being rendered.
+pub fn set_previewer(sequence: &mut Sequence, previewer: Box<dyn Previewer>) {
+    sequence.set_previewer(previewer);
+}
+
+/// Calls `use_them` with the channels and the attributes that an `.exr` of the picture would have. `None` for a part.
+pub fn with_channels<T>(picture: &Picture, use_them: impl FnOnce(Vec<Channel>, &[Attribute]) -> T) -> Option<T> {
+    picture.with_channels(use_them)
+}
+
+/// Like [`Renderer::render`], but returns the frame at the size that it was rendered at. No frame may be pending.
+pub fn render_image(renderer: &mut Renderer, scene: &mut Scene, frame: Frame) -> Result<DisplayImage> {
+    renderer.render_image(scene, frame)
 }
 
 /// Like [`Picture::save`], to a file that the caller's own guard has allowed.

@@ -101,7 +101,12 @@ impl Light {
         Self { desc: self.desc.with(&light::SPREAD, degrees), ..self }
     }
 
-    /// Sets whether the camera sees a rectangle or a disc. By default only reflections show it.
+    /// Sets whether a spot fades out by a smoothstep of the angle's cosine, as in Blender. By default it fades linearly.
+    pub fn smooth(self, is_smooth: bool) -> Self {
+        Self { desc: self.desc.with(&light::SMOOTH, is_smooth), ..self }
+    }
+
+    /// Sets whether the camera sees a rectangle, a disc or a sun. By default it sees only a sun, and reflections show all.
     pub fn in_camera(self, is_seen: bool) -> Self {
         Self { desc: self.desc.with(&light::IN_CAMERA, is_seen), ..self }
     }

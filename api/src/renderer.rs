@@ -123,6 +123,13 @@ impl Renderer {
         self.notes.lock().map(|mut notes| std::mem::take(&mut *notes)).unwrap_or_default()
     }
 
+    /// Like [`Self::render`], but returns the frame at the size that it was rendered at.
+    #[cfg(feature = "formats")]
+    pub(crate) fn render_image(&mut self, scene: &mut Scene, frame: Frame) -> Result<tandem_renderer::DisplayImage> {
+        self.start(scene, frame)?;
+        self.session.receive(Duration::MAX).expect("a frame is pending").map_err(Error::device)
+    }
+
     fn build_request(&mut self, scene: &mut Scene, frame: &Frame) -> Result<FrameRequest> {
         let world = &mut scene.world;
         let settings = frame.layered(&world.settings)?;

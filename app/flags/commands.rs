@@ -1,6 +1,6 @@
 //! The flags of the subcommands.
 
-use super::devices::Machine;
+use super::devices::{Machine, Remotes};
 use super::parse::{
     PictureFile, bits, count, parse_address, parse_fps, parse_size, parse_unit, picture_file, scene_path,
 };
@@ -43,8 +43,17 @@ pub struct Bench {
 }
 
 #[derive(Args)]
+pub struct Bridge {
+    #[command(flatten)]
+    pub machine: Machine,
+
+    #[command(flatten)]
+    pub remotes: Remotes,
+}
+
+#[derive(Args)]
 pub struct Import {
-    /// A .gltf, .glb, .fbx, .obj, .ply or .stl file
+    /// A .gltf, .glb, .fbx, .obj, .ply or .stl file, or a .blend file for Blender to export
     pub model: PathBuf,
 
     /// The scene to write, which must not be there yet [default: the model's name, with .ron]

@@ -10,7 +10,7 @@ mod setup;
 
 #[cfg(feature = "bake")]
 pub use bake::Bake;
-pub use commands::{Bench, CompareApis, Farm, Import, Merge, Serve};
+pub use commands::{Bench, Bridge, CompareApis, Farm, Import, Merge, Serve};
 pub use devices::Machine;
 #[cfg(feature = "network")]
 pub use devices::{read_certificate, read_token};
@@ -124,6 +124,9 @@ pub enum Command {
     Merge(Merge),
     /// Render a picture or an animation as jobs of a Slurm cluster
     Farm(Box<Farm>),
+    /// Render for the Blender add-on
+    #[command(hide = true)]
+    Bridge(Bridge),
 }
 
 impl Flags {
@@ -165,12 +168,26 @@ impl Flags {
         }
     }
 
+    /// The scene, if this process is the one that reads it. A farm's is read by its jobs.
+    pub fn local_scene_mut(&mut self) -> Option<&mut PathBuf> {
+        match &mut self.command {
+            None => self.setup.scene.as_mut(),
+            Some(Command::Info { file, .. }) => Some(file),
+            Some(Command::Bench(bench)) => bench.setup.scene.as_mut(),
+            Some(Command::CompareApis(compare)) => compare.scene.as_mut(),
+            #[cfg(feature = "bake")]
+            Some(Command::Bake(bake)) => Some(&mut bake.scene),
+            Some(_) => None,
+        }
+    }
+
     pub fn machine(&self) -> &Machine {
         match &self.command {
             Some(Command::Bench(bench)) => &bench.setup.machine,
             #[cfg(feature = "bake")]
             Some(Command::Bake(bake)) => &bake.machine,
             Some(Command::Serve(serve)) => &serve.machine,
+            Some(Command::Bridge(bridge)) => &bridge.machine,
             _ => &self.setup.machine,
         }
     }

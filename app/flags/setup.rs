@@ -21,7 +21,7 @@ pub const EDITS: &str = "Changing the scene";
 // The scene, the devices and the render settings. Clap would show a doc comment here as the program's description.
 #[derive(Args, Clone)]
 pub struct Setup {
-    /// A .ron scene, the folder of a bake, or a model to frame and light: .gltf, .glb, .fbx, .obj, .ply or .stl [default: a built-in scene]
+    /// A .ron scene, a .blend file, the folder of a bake, or a model to frame and light: .gltf, .glb, .fbx, .obj, .ply or .stl [default: a built-in scene]
     #[arg(value_parser = scene_path())]
     pub scene: Option<PathBuf>,
 

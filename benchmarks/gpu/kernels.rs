@@ -116,6 +116,7 @@ impl TandemKernel {
             determinant: 1.0,
             first_light: 0,
             pane_material: 0,
+            attributes: [0.0; 4],
         };
         let instances = Uploaded::new(&[instance])?;
         let nodes = Uploaded::new(&tlas.nodes)?;

@@ -21,7 +21,7 @@ mod text_file;
 mod vdb;
 pub mod video;
 
-pub use assemble::{ImportOptions, NeedsReload, apply_edit, from_asset, starting_scene};
+pub use assemble::{ImportOptions, NeedsReload, apply_changes, apply_edit, from_asset, starting_scene};
 pub use asset_cache::AssetCache;
 pub use diagnostic::Diagnostic;
 pub use load::{BAKED_SCENE, load, load_ies, load_mesh, load_texture, model_extensions, parse, resolve_scene_path};

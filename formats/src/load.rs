@@ -32,6 +32,7 @@ pub fn load(path: &Path, options: &LoadOptions, warnings: &mut Vec<Diagnostic>) 
             Err(Diagnostic::in_file(path, format!("is a folder, and has no {BAKED_SCENE} from a bake")))
         }
         _ if !path.exists() => Err(Diagnostic::in_file(path, "no such file")),
+        "blend" => Err(Diagnostic::in_file(path, "a Blender file must be exported first: run `tandem import` on it")),
         _ => Err(Diagnostic::in_file(
             path,
             "not a kind of file that tandem opens: expected a .ron scene, or an .obj, .gltf, .glb, .fbx, .ply or .stl model",

@@ -34,6 +34,8 @@ pub struct Camera {
     pub shift: [f32; 2],
     /// Rays start at this depth.
     pub near: f32,
+    /// With [`Frame::FAR_PLANE`](crate::frame::Frame::FAR_PLANE), surfaces beyond this depth are not seen.
+    pub far: f32,
     /// 0 for a pinhole, and for any projection but perspective.
     pub lens_radius: f32,
     pub focus_distance: f32,
@@ -48,6 +50,7 @@ impl Camera {
         film_scale: 1.0,
         shift: [0.0; 2],
         near: 0.0,
+        far: f32::MAX,
         lens_radius: 0.0,
         focus_distance: 1.0,
     };
@@ -120,6 +123,12 @@ impl Camera {
     #[inline(always)]
     pub fn depth_rate(&self, direction: Vec3) -> f32 {
         if self.is(Projection::Panoramic) { 1.0 } else { dot(direction, self.axes.0[2]) }
+    }
+
+    /// Whether the point at this distance along a camera ray is beyond the far plane.
+    #[inline(always)]
+    pub fn clips(&self, direction: Vec3, distance: f32) -> bool {
+        mad(distance, self.depth_rate(direction), self.near) > self.far
     }
 
     /// Half the image's height at this depth, in world units.

@@ -48,6 +48,10 @@ pub enum Feature {
     Specular,
     /// Traversal of a TLAS, which a scene of one instance does without.
     Tlas,
+    /// Shader graphs, as any input but the opacity.
+    Graphs,
+    /// Shader graphs as opacities. They need the traversal kernels of [`Self::Procedurals`].
+    OpacityGraphs,
 }
 
 impl Feature {

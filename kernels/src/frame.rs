@@ -213,7 +213,7 @@ impl Frame {
     pub const TEXTBOOK: u32 = 1024;
     /// The camera sees [`Self::background`] in place of the sky, through clear glass too.
     pub const BACKGROUND_COLOR: u32 = 2048;
-    /// It sees the sky's blurred image in the same way.
+    /// It sees the sky's blurred image, or its separate background, in the same way.
     pub const BACKGROUND_BLUR: u32 = 4096;
     /// The mask of the effects that change what is behind the subject.
     pub const BACKGROUNDS: u32 = Self::TRANSPARENT | Self::BACKGROUND_COLOR | Self::BACKGROUND_BLUR;
@@ -221,6 +221,8 @@ impl Frame {
     pub const NO_PHOTONS: u32 = 8192;
     /// Camera rays do not all start in [`Self::medium`], so each path must find its own.
     pub const FILM_CUTS_MEDIA: u32 = 16_384;
+    /// Camera rays are clipped at [`Camera::far`].
+    pub const FAR_PLANE: u32 = 32_768;
 
     pub fn new(camera: Camera, [width, height]: [u32; 2], max_bounces: u32, seed: u64) -> Self {
         let seed = seed as u32 ^ crate::sampler::hash((seed >> 32) as u32);

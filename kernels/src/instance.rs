@@ -38,6 +38,8 @@ pub struct Instance {
     pub first_light: u32,
     /// With [`Self::PANES`], the material that they have.
     pub pane_material: u32,
+    /// Numbers for shader graphs to read.
+    pub attributes: [f32; 4],
 }
 
 /// Relative error bound for a short chain of float operations.

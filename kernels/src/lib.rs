@@ -34,6 +34,7 @@ pub mod ray_cast;
 mod restir;
 pub mod sampler;
 pub mod scene;
+pub mod shader_graph;
 pub mod sphere;
 pub mod surface;
 pub mod texels;

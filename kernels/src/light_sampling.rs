@@ -26,7 +26,7 @@ pub fn sample_picked_light(scene: &Scene, pick: &LightPick, from: Vec3) -> Optio
                 u,
                 map,
                 #[inline(always)]
-                |hit| surface::opacity(scene, hit),
+                |hit| surface::opacity(scene, hit) * surface::graph_opacity(scene, hit),
             )?;
         }
         LightKind::Sphere(sphere) if has_local => {

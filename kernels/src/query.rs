@@ -114,7 +114,7 @@ pub struct SceneQuery<'a> {
     pub filter: RayFilter,
     /// If false, the alpha test is a threshold at 0.5, and thin glass counts as a hit.
     is_stochastic: bool,
-    /// If false, the scene has no solids or procedural shapes, and their code is compiled out.
+    /// If false, the scene has no solids, procedural shapes or opacity graphs, and their code is compiled out.
     has_procedurals: bool,
 }
 
@@ -220,7 +220,13 @@ impl Intersector for SceneQuery<'_> {
         let is_plain_sphere = matches!(instance.shape, Shape::Sphere)
             && !(Feature::AnalyticCutouts.is_on() && instance.has(Instance::CUTOUTS));
         if let Shape::Mesh(mesh) = instance.shape {
-            if self.filter.hides(&instance) { InstanceEntry::Miss } else { InstanceEntry::Mesh(mesh, local) }
+            // Rounding in the triangle test could make a ray hit a flat mesh that coincides with the one that it leaves.
+            let leaves_plane = instance.has(Instance::FLAT) & (local.origin[1] * local.direction[1] >= 0.0);
+            if leaves_plane || self.filter.hides(&instance) {
+                InstanceEntry::Miss
+            } else {
+                InstanceEntry::Mesh(mesh, local)
+            }
         } else if !Feature::AnalyticShapes.is_on() || index == self.filter.to.instance || self.skips(&instance) {
             InstanceEntry::Miss
         } else if self.has_procedurals && Feature::Procedurals.is_on() && !is_plain_sphere {
@@ -259,6 +265,10 @@ impl SceneQuery<'_> {
         {
             return false;
         }
-        self.is_opaque(hit, hit.triangle, surface::opacity(self.scene, hit), || has(Material::THIN_GLASS))
+        let mut opacity = surface::opacity(self.scene, hit);
+        if self.has_procedurals {
+            opacity *= surface::graph_opacity(self.scene, hit);
+        }
+        self.is_opaque(hit, hit.triangle, opacity, || has(Material::THIN_GLASS))
     }
 }

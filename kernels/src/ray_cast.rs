@@ -30,7 +30,10 @@ pub fn centre_ray(frame: &Frame, pixel: [u32; 2]) -> Ray {
 #[inline(always)]
 pub fn depth(scene: &Scene, bvh: &impl Traversal, frame: &Frame, pixel: [u32; 2]) -> [f32; 3] {
     let ray = centre_ray(frame, pixel);
-    let Some(hit) = SceneQuery::from_camera(scene).trace::<false>(bvh, ray) else { return [f32::INFINITY, 0.0, 0.0] };
+    let hit = SceneQuery::from_camera(scene).trace::<false>(bvh, ray);
+    let Some(hit) = hit.filter(|hit| !frame.camera.clips(ray.direction.into(), hit.t)) else {
+        return [f32::INFINITY, 0.0, 0.0];
+    };
     [hit.t * frame.camera.depth_rate(ray.direction.into()) + frame.camera.near, (hit.instance + 1) as f32, 0.0]
 }
 

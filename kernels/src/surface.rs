@@ -6,6 +6,7 @@ use crate::instance::{Instance, InstanceTransform, PrimitiveId, Shape, WorldPoin
 use crate::material::Material;
 use crate::math::*;
 use crate::scene::{Scene, Vertex};
+use crate::shader_graph::Surface;
 use crate::texels::TexelPiece;
 use crate::{NONE, procedural, sphere};
 use bytemuck::{Pod, Zeroable};
@@ -240,7 +241,18 @@ fn vertex_alpha(scene: &Scene, hit: &Hit) -> f32 {
     mad(b - a, hit.u, mad(c - a, hit.v, a))
 }
 
-/// The opacity at a hit on a mesh.
+/// The value of the material's opacity graph at a hit, or 1 if it has none or the hit is not on a mesh.
+#[inline(always)]
+pub(crate) fn graph_opacity(scene: &Scene, hit: &Hit) -> f32 {
+    let is_on_mesh = || matches!(scene.instances.get(hit.instance).shape, Shape::Mesh(_));
+    let graph = || scene.materials.get(mesh_material(scene, hit)).opacity_graph;
+    if !Feature::OpacityGraphs.is_on() || !is_on_mesh() || graph() == NONE {
+        return 1.0;
+    }
+    Surface::new(scene, hit, [0.0; 2]).opacity(scene.textures, graph())
+}
+
+/// The opacity at a hit on a mesh, but for its [graph](graph_opacity).
 #[inline(always)]
 pub fn opacity(scene: &Scene, hit: &Hit) -> f32 {
     if !Feature::Cutouts.is_on() {

@@ -34,8 +34,8 @@ pub use interactive::{
 pub use irradiance_cache::{MIN_PROBE_COVERAGE, probe_inverse_radius};
 pub use offline::{
     AovPlane, Bands, CheckpointPosition, CheckpointWriter, Compositing, Extent, FilmFate, ImageProgress, ImageState,
-    MatteSource, OfflineOptions, OfflineRender, OfflineSession, Outputs, PartResult, PassImages, RANKS, Rank, Ranks,
-    RenderOutput, RenderResult, Shot, UnfinishedImage,
+    MatteSource, OfflineOptions, OfflineRender, OfflineSession, Outputs, PartResult, PassImages, Previewer, RANKS,
+    Rank, Ranks, RenderOutput, RenderResult, Shot, UnfinishedImage,
 };
 pub use post::{Oidn, PostSettings};
 pub use setup::kernel_frame;

@@ -10,6 +10,7 @@ mod mesh;
 mod procedural;
 mod recording;
 mod resources;
+mod shader_graph;
 mod snapshot;
 mod splitter;
 mod srgb;
@@ -31,6 +32,7 @@ pub use recording::{RecordedPaths, Recording};
 pub use resources::{
     GuidingData, IrradianceCacheData, JobResourceData, PhotonData, PreviousPoseData, ReservoirHistory, TexelData,
 };
+pub use shader_graph::HostGraph;
 pub use snapshot::{LightTable, Snapshot};
 pub use splitter::{Assignment, Splitter};
 pub use srgb::{SRGB_CODES, linear_to_srgb, srgb_table, srgb_to_linear};

@@ -94,11 +94,14 @@ impl Snapshot {
         let is_extended_point = |point: PointLight| point.inv_range > 0.0 || point.radius > 0.0;
         let is_extended = |light: &Light| match light.0 {
             LightKind::Point(point) => is_extended_point(point),
-            LightKind::Spot(spot) => is_extended_point(spot.point) || spot.profile != NONE || spot.ies != NONE,
+            LightKind::Spot(spot) => {
+                is_extended_point(spot.point) || spot.profile != NONE || spot.ies != NONE || spot.is_smooth != 0
+            }
             LightKind::Area(_) => true,
             LightKind::Sun(sun) => sun.one_minus_cos_max > 0.0,
             _ => false,
         };
+        let has_opacity_graphs = has(|material| material.opacity_graph != NONE);
         let uses = [
             (Feature::Cutouts, has(Material::is_cutout)),
             (Feature::Textures, has_colors || has(|material| material.mapped != 0)),
@@ -131,7 +134,9 @@ impl Snapshot {
             (Feature::Subsurface, self.media_flags() & Scene::SUBSURFACE != 0),
             (Feature::RayVisibility, self.instance_flags & Instance::HIDDEN != 0),
             (Feature::NestedDielectrics, has(|material| material.medium.priority > 0)),
-            (Feature::Procedurals, self.instances.iter().any(needs_procedurals)),
+            (Feature::Procedurals, has_opacity_graphs || self.instances.iter().any(needs_procedurals)),
+            (Feature::Graphs, has(|material| material.has_flag(Material::GRAPHS))),
+            (Feature::OpacityGraphs, has_opacity_graphs),
             (Feature::AdvancedLights, self.lights.all.iter().any(is_extended)),
         ];
         uses.into_iter().filter(|&(_, is_used)| is_used).map(|(feature, _)| feature.bit()).sum()

@@ -46,7 +46,7 @@ impl TextureData {
         self.width as usize * self.height as usize
     }
 
-    /// A texel's linear colour. A pattern has one texel: its first colour.
+    /// A texel's linear colour. A pattern has one texel, its first colour, and a shader graph its mean.
     #[inline]
     pub fn texel(&self, index: usize) -> Rgb {
         let words = &self.words;

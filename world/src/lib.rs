@@ -17,6 +17,7 @@ pub mod procedural;
 mod quote;
 mod scene;
 pub mod settings;
+pub mod shader_graph;
 pub mod skies;
 pub mod texture;
 pub mod view;

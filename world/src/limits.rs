@@ -21,6 +21,8 @@ pub const GRID_SIDE: i64 = 1 << 20;
 pub const GRID_WORDS: usize = 1 << 31;
 pub const QUAD_CELLS: u32 = 2048;
 pub const OCTAVES: u32 = 12;
+/// Max scalar operations in a shader graph.
+pub const GRAPH_OPERATIONS: usize = 50_000;
 pub const PIECES: u32 = 100_000;
 /// Max scattered copies and mosaic tiles in a scene, or particles in a node.
 pub const INSTANCES: u32 = 4_000_000;

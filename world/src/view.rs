@@ -74,6 +74,8 @@ pub struct Frustum {
     pub shift: [f64; 2],
     /// Nothing nearer than this is seen.
     pub near: f64,
+    /// No surface further than this is seen.
+    pub far: Option<f64>,
 }
 
 /// Look-at camera parameters as a scene file gives them, not yet validated.
@@ -124,6 +126,7 @@ pub struct LensOverride {
     pub height: Option<f64>,
     pub shift: Option<[f64; 2]>,
     pub near: Option<f64>,
+    pub far: Option<f64>,
 }
 
 impl LensOverride {
@@ -139,6 +142,7 @@ impl LensOverride {
             height: self.height.or(frustum.height),
             shift: self.shift.unwrap_or(frustum.shift),
             near: self.near.unwrap_or(frustum.near),
+            far: self.far.or(frustum.far),
         }
     }
 }
@@ -268,7 +272,7 @@ impl View {
     }
 
     pub fn camera(&self) -> Camera {
-        let Frustum { projection, shift, near, .. } = self.frustum;
+        let Frustum { projection, shift, near, far, .. } = self.frustum;
         let (projection, film_scale, shift, lens_radius) = match projection {
             Projection::Perspective => (kernel::Projection::Perspective, self.tan_half_fov(), shift, self.aperture),
             Projection::Orthographic => (kernel::Projection::Orthographic, 0.5 * self.height_at(0.0), shift, 0.0),
@@ -281,6 +285,7 @@ impl View {
             film_scale: film_scale as f32,
             shift: shift.map(|shift| (2.0 * shift * film_scale) as f32),
             near: near as f32,
+            far: far.map_or(f32::MAX, |far| far as f32),
             lens_radius: lens_radius as f32,
             focus_distance: self.focus_distance as f32,
         }

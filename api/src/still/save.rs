@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use std::io;
 use std::path::Path;
 use tandem_formats::picture::cryptomatte::Cryptomatte;
-use tandem_formats::picture::exr::{self, Channel};
+use tandem_formats::picture::exr::{self, Attribute, Channel};
 use tandem_formats::picture::{self, Channels, Format};
 use tandem_output::{Guard, Output, Sink};
 use tandem_renderer::{RANKS, RenderOutput};
@@ -22,6 +22,12 @@ impl Picture {
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let output = Guard::protecting(&self.input_files).claim(path.as_ref(), "a picture").map_err(Error::file)?;
         self.write(&output)
+    }
+
+    /// Calls `use_them` with what an `.exr` of it would hold. `None` for a part.
+    pub(crate) fn with_channels<T>(&self, use_them: impl FnOnce(Vec<Channel>, &[Attribute]) -> T) -> Option<T> {
+        let Content::Image(image) = &self.content else { return None };
+        Some(ImageFile { image, size: self.size, layers: &self.layers, names: &self.names }.with_channels(32, use_them))
     }
 
     pub(crate) fn write(&self, output: &Output) -> Result<()> {
@@ -87,6 +93,12 @@ impl ImageFile<'_> {
     }
 
     fn write_exr(&self, bits: u32, out: &mut dyn Sink) -> io::Result<()> {
+        self.with_channels(bits, |channels, attributes| {
+            exr::write_with_attributes(channels, self.size, None, attributes, out)
+        })
+    }
+
+    fn with_channels<T>(&self, bits: u32, use_them: impl FnOnce(Vec<Channel>, &[Attribute]) -> T) -> T {
         let Self { image, layers, names, .. } = *self;
         let type_name = |layer| if layer == Layer::CryptoObject { "CryptoObject" } else { "CryptoMaterial" };
         let mattes = passes::matte_layers(layers).zip(&names.mattes);
@@ -110,7 +122,7 @@ impl ImageFile<'_> {
             }));
         }
         let attributes = Vec::from_iter(mattes.iter().flat_map(Cryptomatte::attributes));
-        exr::write_with_attributes(channels, self.size, None, &attributes, out)
+        use_them(channels, &attributes)
     }
 
     fn color_channels(&self) -> Vec<Channel<'_>> {

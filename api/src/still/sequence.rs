@@ -231,6 +231,11 @@ impl<'a> Sequence<'a> {
         Ok(UnfinishedPicture { picture, image: Some(image) })
     }
 
+    #[cfg(feature = "formats")]
+    pub(crate) fn set_previewer(&mut self, previewer: Box<dyn tandem_renderer::Previewer>) {
+        self.session.previewer = Some(previewer);
+    }
+
     /// For a caller that finishes each picture on another thread.
     pub(crate) fn trace_next_overlapped(&mut self) -> Option<Result<UnfinishedPicture>> {
         self.session.may_defer_post_processing = self.has_room_for_two;

@@ -1,11 +1,13 @@
 //! Converts a scene file's animation (keyframes, deformers and bursts) and cameras to the world's types.
 
 use crate::asset::obj::{self, Geometry};
+use crate::asset::tmesh::PoseReader;
 use crate::diagnostic::quoted;
 use crate::scene_file::{self as file, Animation, CameraKey, Located, Source, Triple, vector};
-use crate::{AssetCache, Diagnostic};
+use crate::{AssetCache, Diagnostic, files};
 use nalgebra::{SVector, Vector1, Vector3};
 use std::collections::{HashMap, HashSet};
+use std::path::Path;
 use tandem_world::animation::camera::CameraPath;
 use tandem_world::animation::deform::Deform;
 use tandem_world::animation::track::{Curve, Repeat, Timing, Track};
@@ -86,6 +88,7 @@ fn lens(camera: &file::Camera) -> Result<LensOverride, String> {
         height: camera.height.map(|height| height.0),
         shift: camera.shift.map(|shift| shift.map(|amount| amount.0)),
         near: camera.near.map(|near| near.0),
+        far: camera.far.map(|far| far.0),
     })
 }
 
@@ -285,17 +288,17 @@ fn deform<'s>(
             }) else {
                 return Err(error("only a `Mesh` can be morphed, and not one that is subdivided".into()));
             };
-            let read = |name: &str| {
-                let path = source.find(located, "mesh", name).inspect(|path| cache.track_file(path))?;
-                obj::read_geometry(&path, &cache.memory)
-            };
-            let base = read(shape.file_name())?;
+            let find = |name: &str| source.find(located, "mesh", name).inspect(|path| cache.track_file(path));
+            let base = MorphBase::read(&find(shape.file_name())?, cache)?;
             let mut poses = Vec::new();
             let mut loaded = HashMap::from([(None, rest.vertices.clone())]);
             for name in keys.keys.iter().map(|(_, key)| key.file.as_deref()) {
                 if let (Some(name), false) = (name, loaded.contains_key(&name)) {
-                    let posed = morph_target(&base, read(name)?)
-                        .map_err(|why| error(format!("{} is not a pose of this mesh: {why}", quoted(name))))?;
+                    let posed = match &base {
+                        MorphBase::Obj(base) => morph_target(base, obj::read_geometry(&find(name)?, &cache.memory)?)
+                            .map_err(|why| error(format!("{} is not a pose of this mesh: {why}", quoted(name))))?,
+                        MorphBase::Tmesh(reader) => reader.read(&find(name)?)?,
+                    };
                     loaded.insert(Some(name), posed.into());
                 }
                 poses.push(loaded[&name].clone());
@@ -304,6 +307,21 @@ fn deform<'s>(
             Deform::Morph { track: keys.track(|_| key_indices.next()), poses }
         }
     })
+}
+
+/// A mesh that is morphed. Its poses are files of the same format.
+enum MorphBase {
+    Obj(Box<Geometry>),
+    Tmesh(PoseReader),
+}
+
+impl MorphBase {
+    fn read(path: &Path, cache: &AssetCache) -> Result<Self, Diagnostic> {
+        Ok(match files::extension(path).as_str() {
+            "tmesh" => Self::Tmesh(PoseReader::new(path)?),
+            _ => Self::Obj(obj::read_geometry(path, &cache.memory)?.into()),
+        })
+    }
 }
 
 /// The vertices of `base`, moved to the positions of the corresponding `v` statements in `pose`.

@@ -1,6 +1,8 @@
 //! Builds a scene file's lights and sky.
 
 use super::WorldBuilder;
+use super::materials::NamedTexture;
+use super::shader_graphs::GraphUse;
 use crate::diagnostic::quoted;
 use crate::images::{self, Role};
 use crate::scene_file::{self as file, Located, Source};
@@ -55,16 +57,31 @@ impl WorldBuilder<'_> {
         source: Source<'s>,
         located: &Located<'s, file::Sky>,
     ) -> Result<(), Diagnostic> {
-        let file::Sky { desc, files, light_group } = source.parse(located)?;
+        let file::Sky { desc, mut files, background, light_group } = source.parse(located)?;
         let texture = match desc.kind {
-            SkyKind::Image => Some(self.images.index_of(source.find(located, "sky image", &files[0])?, Role::Sky)),
+            SkyKind::Image => Some(self.sky_image(source, located, &files[0])?),
             SkyKind::Cube => Some(self.images.add(self.read_cube_map(source, located, &files)?)),
             SkyKind::Uniform | SkyKind::Gradient | SkyKind::Daylight => None,
         };
         self.sky = Some((desc, texture));
         self.world.sky_light_group = light_group;
+        self.sky_background = background.as_ref().map(|name| self.sky_image(source, located, name)).transpose()?;
+        files.extend(background);
         self.world.outline.sky_files = Some(files);
         Ok(())
+    }
+
+    /// `name` is a graph among the scene's `textures`, or else a file.
+    fn sky_image<'s>(
+        &mut self,
+        source: Source<'s>,
+        located: &Located<'s, file::Sky>,
+        name: &str,
+    ) -> Result<u32, Diagnostic> {
+        match self.textures.get(name).and_then(NamedTexture::as_graph) {
+            Some(graph) => Ok(self.graph_texture(&graph, GraphUse::Sky)),
+            None => Ok(self.images.index_of(source.find(located, "sky image", name)?, Role::Sky)),
+        }
     }
 
     /// Reads six faces, and resamples them to an equirectangular map.

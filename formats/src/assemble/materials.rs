@@ -2,11 +2,13 @@
 
 use super::WorldBuilder;
 use super::grids::GridFile;
+use super::shader_graphs::{GraphUse, NamedGraph};
 use crate::Diagnostic;
 use crate::asset::Asset;
 use crate::diagnostic::{ENERGY_GAIN_WARNING, missing_texture_warning, quoted, suggestion};
 use crate::images::Role;
-use crate::scene_file::{self as file, Located, Source, color};
+use crate::scene_file::{self as file, Located, Source, color, vector};
+use std::sync::Arc;
 use tandem_world::description::material::Adjustment;
 use tandem_world::description::{Input, MaterialDesc, MaterialKind, NamedMetal, TextureBinding, TextureKind};
 use tandem_world::memory::Cost;
@@ -29,6 +31,13 @@ enum TextureSource {
     /// A texture index.
     Pattern(u32),
     Grid(GridFile),
+    Graph(Arc<NamedGraph>),
+}
+
+impl NamedTexture {
+    pub fn as_graph(&self) -> Option<Arc<NamedGraph>> {
+        if let TextureSource::Graph(graph) = &self.binding.texture { Some(graph.clone()) } else { None }
+    }
 }
 
 /// An `Adjusted` material, which waits for the models to be read.
@@ -68,17 +77,21 @@ impl WorldBuilder<'_> {
         &mut self,
         source: Source<'s>,
         name: &str,
-        located: &Located<'s, file::Texture>,
+        located: &Located<'s, file::Texture<'s>>,
     ) -> Result<(), Diagnostic> {
-        let texture = self.named_texture(source, source.parse(located)?);
+        let texture = self.named_texture(source, located)?;
         if self.textures.insert(name.into(), texture).is_some() {
             return Err(source.error(located, format!("there is already a texture named {}", quoted(name))));
         }
         Ok(())
     }
 
-    fn named_texture(&mut self, source: Source, texture: file::Texture) -> NamedTexture {
-        let (kind, colors, scale, relief, octaves, distortion) = match texture {
+    fn named_texture<'s>(
+        &mut self,
+        source: Source<'s>,
+        located: &Located<'s, file::Texture<'s>>,
+    ) -> Result<NamedTexture, Diagnostic> {
+        let (kind, colors, scale, relief, octaves, distortion) = match source.parse(located)? {
             file::Texture::Image {
                 file,
                 scale,
@@ -101,12 +114,20 @@ impl WorldBuilder<'_> {
                 binding.uv_set = uv_set;
                 binding.channel = channel as u32;
                 binding.is_triplanar = triplanar;
-                return NamedTexture { binding, strength: relief.map(|relief| relief.0 as f32) };
+                return Ok(NamedTexture { binding, strength: relief.map(|relief| relief.0 as f32) });
             }
             file::Texture::Grid { file, name, fps, fit } => {
                 source.record_input(&file);
                 let grid = GridFile { file, name, fps: fps.map(|fps| fps.0), is_fitted: fit.unwrap_or(true) };
-                return NamedTexture { binding: TextureBinding::new(TextureSource::Grid(grid)), strength: None };
+                return Ok(NamedTexture { binding: TextureBinding::new(TextureSource::Grid(grid)), strength: None });
+            }
+            file::Texture::Graph { nodes, bounds } => {
+                let code = self.compile_graph(source, located, &nodes)?;
+                let is_triplanar = !code.reads_tangents();
+                let bounds = bounds.map(|corners| corners.map(vector));
+                let graph = Arc::new(NamedGraph { code, bounds, location: source.error(located, "") });
+                let binding = TextureBinding { is_triplanar, ..TextureBinding::new(TextureSource::Graph(graph)) };
+                return Ok(NamedTexture { binding, strength: None });
             }
             file::Texture::Checker { colors, scale, relief } => {
                 (PatternKind::Checker, colors, scale, relief, None, None)
@@ -127,7 +148,7 @@ impl WorldBuilder<'_> {
         pattern.distortion = distortion.map_or(pattern.distortion, |distortion| distortion.0 as f32);
         let mut binding = TextureBinding::new(TextureSource::Pattern(self.images.add(pattern.texture())));
         binding.scale = scale.map_or(binding.scale, |scale| [scale.0 as f32; 2]);
-        NamedTexture { binding, strength: relief.map(|relief| relief.0 as f32) }
+        Ok(NamedTexture { binding, strength: relief.map(|relief| relief.0 as f32) })
     }
 
     /// Adds a named scene material and requests its textures. An `Adjusted` material is applied later, by
@@ -234,11 +255,18 @@ impl WorldBuilder<'_> {
             TextureSource::File(_) => TextureKind::Image,
             TextureSource::Pattern(_) => TextureKind::Pattern,
             TextureSource::Grid(_) => TextureKind::Grid,
+            TextureSource::Graph(_) => TextureKind::Graph,
         };
         binding.check(input, kind).map_err(|why| source.error(located, why))?;
+        if kind == TextureKind::Graph && input == Input::Opacity && material.is_thin_walled() {
+            return Err(source.error(located, "a thin wall's opacity cannot be a graph; its `transmission` can"));
+        }
         let texture = match &binding.texture {
             TextureSource::Pattern(index) => *index,
             TextureSource::Grid(grid) => self.grid_texture(source, located, grid, input)?,
+            TextureSource::Graph(graph) => {
+                self.graph_texture(graph, if input.is_volumetric() { GraphUse::Volume } else { GraphUse::Surface })
+            }
             TextureSource::File(file) => {
                 let Some(image) = source.find_image(file) else {
                     self.warnings.push(source.error(located, missing_texture_warning(file)));

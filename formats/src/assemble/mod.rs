@@ -12,6 +12,7 @@ mod materials;
 mod meshes;
 mod nodes;
 mod procedural;
+mod shader_graphs;
 mod shapes;
 mod standalone;
 mod uv_coverage;
@@ -37,7 +38,7 @@ use tandem_world::settings::Settings;
 use tandem_world::view::CameraSource;
 use tandem_world::{World, skies};
 
-pub use live::{NeedsReload, apply_edit};
+pub use live::{NeedsReload, apply_changes, apply_edit};
 pub use standalone::{ImportOptions, from_asset, model, starting_scene, unlit_model};
 
 /// A world under construction. Files and costly geometry are queued until `read_files`, so that a scene over the memory
@@ -54,6 +55,9 @@ struct WorldBuilder<'a> {
     fonts: HashMap<PathBuf, Arc<[u8]>>,
     ies_textures: HashMap<PathBuf, u32>,
     grid_textures: HashMap<String, u32>,
+    /// Keyed by the graph's address and its use.
+    graph_textures: HashMap<(usize, u32), u32>,
+    pending_graphs: Vec<shader_graphs::PendingGraph>,
     memory_limit: Option<u64>,
     /// Total glyphs in all text shapes so far.
     glyph_count: usize,
@@ -77,6 +81,7 @@ struct WorldBuilder<'a> {
     ambiguous_bump_maps: Vec<(u32, f32)>,
     /// The sky, and the index that its environment map will have if that is loaded from files.
     sky: Option<(SkyDesc, Option<u32>)>,
+    sky_background: Option<u32>,
     cache: &'a AssetCache,
     warnings: &'a mut Vec<Diagnostic>,
 }
@@ -100,11 +105,11 @@ pub fn scene(
         let view = animation::static_view(source.parse(located)?).map_err(|why| source.error(located, why))?;
         builder.world.bookmarks.push((name.clone(), CameraSource::Fixed(view)));
     }
-    if let Some(sky) = &scene.sky {
-        builder.set_sky(source, sky)?;
-    }
     for (name, texture) in &scene.textures.0 {
         builder.add_texture(source, name, texture)?;
+    }
+    if let Some(sky) = &scene.sky {
+        builder.set_sky(source, sky)?;
     }
     for (name, material) in &scene.materials.0 {
         builder.add_material(source, name, material)?;
@@ -167,6 +172,8 @@ impl<'a> WorldBuilder<'a> {
             fonts: HashMap::new(),
             ies_textures: HashMap::new(),
             grid_textures: HashMap::new(),
+            graph_textures: HashMap::new(),
+            pending_graphs: Vec::new(),
             memory_limit: options.memory_limit,
             glyph_count: 0,
             counted_glyphs: HashSet::new(),
@@ -181,6 +188,7 @@ impl<'a> WorldBuilder<'a> {
             textures: HashMap::new(),
             ambiguous_bump_maps: Vec::new(),
             sky: None,
+            sky_background: None,
             cache,
             warnings,
         }
@@ -213,8 +221,13 @@ impl<'a> WorldBuilder<'a> {
             }
         }
         // A white texture keeps the index of one that is missing, which a light's profile may refer to.
+        let or_white = |texture: Option<_>| texture.unwrap_or_else(|| images::constant(splat(1.0)));
+        let mut textures = Vec::from_iter(textures.into_iter().map(or_white));
+        for graph in self.pending_graphs {
+            graph.finish(&mut textures, self.cache)?;
+        }
         for texture in textures {
-            self.world.textures.insert(texture.unwrap_or_else(|| images::constant(splat(1.0))));
+            self.world.textures.insert(texture);
         }
         self.warnings.extend(uv_coverage::warnings(&self.world, &udims, path));
         match self.sky {
@@ -228,6 +241,7 @@ impl<'a> WorldBuilder<'a> {
             }
             None => {}
         }
+        self.world.sky_background = self.sky_background;
         Ok(self.world)
     }
 }

@@ -47,6 +47,7 @@ impl WorldBuilder<'_> {
             self.world.graph.set_visible(handle.index, is_visible(node));
             self.world.graph.set_ray_visibility(handle.index, node.ray_visibility());
             self.world.graph.nodes[handle.index].lightmap_scale = node.lightmap_scale();
+            self.world.graph.nodes[handle.index].attributes = node.attributes.map(|value| value.0 as f32);
             self.add_scatters(source, handle.index, &node.scatter)?;
 
             if let Some(name) = &node.name {

@@ -5,6 +5,7 @@ mod gltf;
 pub(crate) mod obj;
 mod ply;
 mod stl;
+pub(crate) mod tmesh;
 mod uv_sets;
 
 use crate::images::{ImageSource, Role};
@@ -26,7 +27,7 @@ use tandem_world::memory::{Cost, MemoryBudget};
 use tandem_world::view::{DEFAULT_FOV, Frustum, Projection};
 
 /// Formats that hold a single mesh.
-pub const MESH_EXTENSIONS: [&str; 3] = ["obj", "ply", "stl"];
+pub const MESH_EXTENSIONS: [&str; 4] = ["obj", "ply", "stl", "tmesh"];
 /// Formats that hold a node hierarchy.
 pub const MODEL_EXTENSIONS: [&str; 3] = ["gltf", "glb", "fbx"];
 
@@ -142,7 +143,7 @@ pub struct Clip {
     pub channels: Vec<(usize, Property, Arc<Channel>)>,
 }
 
-/// Peak memory for reading a PLY or STL file, as a multiple of its size.
+/// Peak memory for reading a PLY, STL or `.tmesh` file, as a multiple of its size.
 pub const MESH_FILE_MEMORY_FACTOR: u64 = 6;
 
 /// Reads the models of one load, from any number of threads.
@@ -171,6 +172,7 @@ impl<'a> Importer<'a> {
             let mut asset = match extension.as_str() {
                 "ply" => check_mesh_file().and_then(|()| ply::read(path, cache))?,
                 "stl" => check_mesh_file().and_then(|()| stl::read(path))?,
+                "tmesh" => check_mesh_file().and_then(|()| tmesh::read(path))?,
                 "fbx" => fbx::read(path, cache)?,
                 _ => gltf::read(path, cache, variant)?,
             };

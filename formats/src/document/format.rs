@@ -29,12 +29,13 @@ pub fn format_view(view: &View) -> String {
     let fov = view.fov as f32;
     let aperture = view.aperture as f32;
     let mut text = format!("(position: {position}, look_at: {look_at}, up: {up}, fov: {fov}, aperture: {aperture}");
-    let Frustum { projection, height, shift, near } = view.frustum;
+    let Frustum { projection, height, shift, near, far } = view.frustum;
     let optional_fields = [
         ("projection", (projection != Projection::Perspective).then(|| format!("{projection:?}"))),
         ("height", height.map(|height| format_numbers(&[height]))),
         ("shift", (shift != [0.0; 2]).then(|| format_numbers(&shift))),
         ("near", (near > 0.0).then(|| format_numbers(&[near]))),
+        ("far", far.map(|far| format_numbers(&[far]))),
     ];
     for (name, value) in optional_fields {
         if let Some(value) = value {

@@ -11,7 +11,7 @@ pub fn set_camera(text: &mut SceneText, view: &View) -> Option<()> {
         return text.set(&camera, &format_view(view));
     }
     let new = SceneText::new(format_view(view));
-    for field in ["position", "look_at", "up", "fov", "aperture", "projection", "height", "shift", "near"] {
+    for field in ["position", "look_at", "up", "fov", "aperture", "projection", "height", "shift", "near", "far"] {
         match new.get(&DocPath::of(field)) {
             Some(value) => set_exclusive(text, &camera.field(field), value.text())?,
             None => text.remove_if_present(&camera.field(field))?,

@@ -63,6 +63,19 @@ impl<'a> Channel<'a> {
         })
     }
 
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// A pixel's value, before any rounding to a half float.
+    pub fn value_at(&self, pixel: usize) -> f32 {
+        match &self.values {
+            Values::Floats { values, stride } => values[pixel * stride],
+            Values::Integers(values) => values[pixel] as f32,
+            Values::Computed(value_at) => value_at(pixel),
+        }
+    }
+
     fn description(&self) -> ChannelDescription {
         let sample_type = match self.values {
             Values::Floats { .. } if self.is_half => SampleType::F16,

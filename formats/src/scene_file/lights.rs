@@ -83,12 +83,14 @@ pub struct Sky {
     pub desc: SkyDesc,
     /// An `Image`'s one file, or a `Cube`'s faces.
     pub files: Vec<String>,
+    /// An image that the camera sees in place of an `Image`'s file.
+    pub background: Option<String>,
     pub light_group: Option<LightGroup>,
 }
 
 static SKIES: LazyLock<Variants> = LazyLock::new(|| {
     let fields = |&kind| match kind {
-        SkyKind::Image => Fields::of(kind).required(&["file"]),
+        SkyKind::Image => Fields::of(kind).required(&["file"]).optional(&["background_texture"]),
         SkyKind::Cube => Fields::of(kind).required(&["files"]),
         _ => Fields::of(kind),
     };
@@ -97,8 +99,12 @@ static SKIES: LazyLock<Variants> = LazyLock::new(|| {
 
 impl<'de> Deserialize<'de> for Sky {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let start =
-            |variant: usize| Self { desc: SkyDesc::new(SkyKind::ALL[variant]), files: Vec::new(), light_group: None };
+        let start = |variant: usize| Self {
+            desc: SkyDesc::new(SkyKind::ALL[variant]),
+            files: Vec::new(),
+            background: None,
+            light_group: None,
+        };
         parse_enum(deserializer, "Sky", &SKIES, start)
     }
 }
@@ -108,6 +114,7 @@ impl<'de> ReadField<'de> for Sky {
         match name {
             "file" => self.files = vec![map.next_value()?],
             LIGHT_GROUP => self.light_group = read_light_group(map)?,
+            "background_texture" => self.background = map.next_value()?,
             "files" => self.files = map.next_value()?,
             _ => read_param(self.desc.kind.params(), name, map, &mut self.desc.params)?,
         }

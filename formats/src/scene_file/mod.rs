@@ -9,6 +9,7 @@ mod materials;
 mod numbers;
 mod schema;
 mod settings;
+mod shader_graphs;
 mod shapes;
 mod textures;
 
@@ -20,6 +21,7 @@ pub use lights::{Light, Sky};
 pub use materials::{ADJUSTED, Material};
 pub use numbers::{Triple, color, vector};
 pub use schema::*;
+pub use shader_graphs::*;
 pub use shapes::*;
 pub use textures::*;
 

@@ -25,7 +25,7 @@ pub struct Scene<'a> {
     pub film: Option<Located<'a, Film>>,
     pub sky: Option<Located<'a, Sky>>,
     #[serde(default)]
-    pub textures: Named<'a, Texture>,
+    pub textures: Named<'a, Texture<'a>>,
     #[serde(default)]
     pub materials: Named<'a, Material>,
     #[serde(default)]
@@ -64,6 +64,7 @@ pub struct Camera {
     pub height: Option<Span>,
     pub shift: Option<[Shift; 2]>,
     pub near: Option<NonNegative>,
+    pub far: Option<Span>,
     pub animation: Option<Animation<CameraKey>>,
 }
 
@@ -121,6 +122,8 @@ pub struct Node<'a> {
     casts_shadows: Option<bool>,
     in_reflections: Option<bool>,
     lightmap_scale: Option<LightmapScale>,
+    #[serde(default)]
+    pub attributes: [Real; 4],
     #[serde(default)]
     pub spin: Triple,
     pub animation: Option<Located<'a, Animation<NodeKey>>>,

@@ -1,6 +1,7 @@
 //! The scene format's textures.
 
 use super::numbers::*;
+use super::{GraphNode, Named};
 use tandem_world::{description, limits};
 
 use serde::Deserialize;
@@ -31,9 +32,9 @@ impl From<Wrap> for description::Wrap {
     }
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub enum Texture {
+pub enum Texture<'a> {
     Image {
         file: String,
         scale: Option<[Scale; 2]>,
@@ -58,6 +59,11 @@ pub enum Texture {
         name: Option<String>,
         fps: Option<Positive>,
         fit: Option<bool>,
+    },
+    Graph {
+        #[serde(borrow)]
+        nodes: Named<'a, GraphNode>,
+        bounds: Option<[Triple; 2]>,
     },
     Checker {
         colors: Option<[Color; 2]>,

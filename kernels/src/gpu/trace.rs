@@ -149,7 +149,7 @@ impl<R: HasRay + Pod, const PROCEDURALS: bool> Intersector for QueuedQuery<'_, R
         if Feature::ThinGlass.is_on() && instance.has(scene.sheet_flags) && is_sheet() {
             self.note_sheet();
         }
-        self.record().filter().query(scene).is_stopped_by_material(hit)
+        self.record().filter().query(scene).with_procedurals(PROCEDURALS).is_stopped_by_material(hit)
     }
 }
 

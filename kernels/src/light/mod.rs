@@ -251,11 +251,12 @@ impl<'a> Lights<'a> {
 
     /// Calls `visit` with the radiance and the light sampling pdf of each sun whose disc contains `direction`.
     #[inline(always)]
-    pub(crate) fn for_each_sun(&self, direction: Vec3, mut visit: impl FnMut(Rgb, f32)) {
+    pub(crate) fn for_each_sun(&self, direction: Vec3, is_camera_ray: bool, mut visit: impl FnMut(Rgb, f32)) {
         let distant = DiscreteDistribution { cdf: self.cdf, first: 0, count: self.cdf.len().saturating_sub(2) };
         let count = if Feature::AdvancedLights.is_on() && self.has_sun_discs != 0 { distant.count } else { 0 };
         for index in 0..count {
             if let LightKind::Sun(sun) = self.all.get(index).0
+                && (!is_camera_ray || sun.is_seen_by_camera != 0)
                 && let Some((radiance, pdf)) = sun.evaluate(direction)
             {
                 visit(radiance, pdf * distant.probability(index));

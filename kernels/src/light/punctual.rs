@@ -30,6 +30,8 @@ pub struct SpotLight {
     /// Inner and outer half-angles in radians. Intensity falls linearly with the angle between them.
     pub inner: f32,
     pub outer: f32,
+    /// If not 0, it falls by a smoothstep of the angle's cosine instead, as in Blender.
+    pub is_smooth: u32,
     /// A projected texture (gobo), or [`NONE`].
     pub profile: u32,
     /// A photometric profile, or [`NONE`]: an image whose rows go from `direction` to its opposite, and whose columns go
@@ -48,6 +50,8 @@ pub struct SunLight {
     pub irradiance: Rgb,
     /// `1 - cos(angular radius)`. At 0 the sun is a delta light.
     pub one_minus_cos_max: f32,
+    /// If 0, camera rays miss its disc.
+    pub is_seen_by_camera: u32,
 }
 
 #[inline(always)]
@@ -136,8 +140,20 @@ impl SpotLight {
     /// What the cone lets through at this angle, or `None` outside it.
     #[inline(always)]
     fn falloff(&self, angle: f32) -> Option<f32> {
-        (angle < self.outer)
-            .then(|| if angle > self.inner { div(self.outer - angle, self.outer - self.inner) } else { 1.0 })
+        let fading = || {
+            if !Feature::AdvancedLights.is_on() || self.is_smooth == 0 {
+                return div(self.outer - angle, self.outer - self.inner);
+            }
+            // `1 - cos` in a form that keeps its precision in a narrow cone.
+            let haversine = |angle: f32| {
+                let (sin, _) = sin_cos_turns(angle * (0.5 / TAU));
+                sin * sin
+            };
+            let edge = haversine(self.outer);
+            let t = clamp(div(edge - haversine(angle), edge - haversine(self.inner)), 0.0, 1.0);
+            t * t * mad(t, -2.0, 3.0)
+        };
+        (angle < self.outer).then(|| if angle > self.inner { fading() } else { 1.0 })
     }
 
     /// What the cone and the profiles let through against `to_light`.

@@ -23,7 +23,7 @@ pub struct SkySettings {
     pub color: Rgb,
     /// An equirectangular image, or [`NONE`].
     pub texture: u32,
-    /// A blurred copy for the background, or else the same texture.
+    /// The image for the background: a blurred copy, a separate one, or else the same texture.
     pub blurred_texture: u32,
     /// Rotation about +Y, in turns.
     pub rotation: f32,

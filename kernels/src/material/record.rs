@@ -1,6 +1,7 @@
 //! The material record: a material's parameters and texture maps, before they are evaluated at a hit.
 
 use super::{Bsdf, Ggx, Glass, ThinFilm};
+use crate::NONE;
 use crate::indexed_enum::indexed_enum;
 use crate::math::*;
 use crate::texture::TextureMap;
@@ -146,6 +147,8 @@ pub struct Material {
     /// If above 0, with [`Self::VERTEX_ALPHA`]: the product of the map and the vertex alpha is 1 from here on, and 0 below.
     pub alpha_cutoff: f32,
     pub subsurface: Subsurface,
+    /// A shader graph that multiplies the opacity on meshes, or [`NONE`].
+    pub opacity_graph: u32,
 }
 
 impl Material {
@@ -167,12 +170,14 @@ impl Material {
     pub const VOLUME: u32 = 128;
     /// A layered material with subsurface scattering.
     pub const SUBSURFACE: u32 = 256;
-    /// The material has a map that does not use UVs: a pattern, or a triplanar image.
+    /// The material has a map that does not use UVs: a pattern, a triplanar image or a shader graph.
     pub const PROJECTED_MAPS: u32 = 512;
     /// The roughness and metallic maps differ only in their channel, as glTF's do, so one lookup gives both.
     pub const PACKED_METALLIC: u32 = 1024;
     /// Caches [`Self::can_defer_tangent_maps`].
     pub const DEFERRABLE_TANGENT_MAPS: u32 = 2048;
+    /// One of its `maps` is a shader graph.
+    pub const GRAPHS: u32 = 4096;
 
     /// A thin wall that transmits with a lower GGX alpha than this is clear rather than frosted.
     pub const MAX_CLEAR_ALPHA: f32 = 0.011;
@@ -197,6 +202,7 @@ impl Material {
             alpha_cutoff: 0.0,
             sheet_opacity: 1.0,
             subsurface: Subsurface { extinction: splat(1.0), anisotropy: 0.0 },
+            opacity_graph: NONE,
         }
     }
 
@@ -292,7 +298,10 @@ impl Material {
 
     /// Whether traversal may have to ignore a hit on it.
     pub fn is_cutout(&self) -> bool {
-        self.opacity < 1.0 || self.opacity_map.is_some() || self.has_flag(Self::VERTEX_ALPHA)
+        self.opacity < 1.0
+            || self.opacity_map.is_some()
+            || self.opacity_graph != NONE
+            || self.has_flag(Self::VERTEX_ALPHA)
     }
 
     /// Whether a ray can refract into it.

@@ -1,5 +1,6 @@
 //! Evaluates a material's inputs at a hit: its texture maps, including normal and bump maps, and their effect on the BSDF.
 
+mod graph;
 mod layers;
 mod tangent_maps;
 mod texture_space;
@@ -12,8 +13,10 @@ use crate::features::Feature;
 use crate::material::{Bsdf, Glass, Input, Material, Principled};
 use crate::math::*;
 use crate::scene::Scene;
+use crate::shader_graph::Surface;
 use crate::surface::{self, LocalInteraction};
 use crate::texture::{MapUsage, TextureLookup, TextureMap};
+use graph::GraphLookup;
 use tandem_bvh::Hit;
 
 /// Texture values at a hit. Each multiplies the material parameter of the same name.
@@ -38,7 +41,7 @@ pub struct TextureEvalContext<'a> {
     pub direction: Vec3,
     /// Width of the ray cone at the hit; 0 selects the finest mip level.
     pub cone_width: f32,
-    /// Uniform random number that picks between the two nearest mip levels.
+    /// Uniform random number that picks between the two nearest mip levels, and that shader graphs can read.
     pub u_level: f32,
     /// Whether the maps of [`Input::TANGENT_BITS`] and the anisotropy's direction are left to [`TangentMaps`].
     pub defers_tangent_maps: bool,
@@ -129,6 +132,17 @@ impl<'a> TextureEvalContext<'a> {
         // SAFETY: guaranteed by the caller.
         let map = unsafe { Material::load_map(&self.scene.materials, self.material, input) };
         let [mut u, mut v] = space.lookup.uv;
+        if Feature::Graphs.is_on() && map.projection == TextureMap::GRAPH {
+            let lookup = GraphLookup {
+                surface: Surface::new(self.scene, self.hit, [u, v]),
+                textures: self.scene.textures,
+                space: *space,
+                direction: self.direction,
+                u_random: self.u_level,
+            };
+            let value = lookup.evaluate(map.texture, usage);
+            return (value, value.x);
+        }
         if map.projection != 0 && map.projection != TextureMap::TRIPLANAR {
             [u, v] = surface::extra_uv(self.scene, self.hit, map.projection.into()).unwrap_or([u, v]);
         }

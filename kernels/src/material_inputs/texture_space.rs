@@ -3,6 +3,7 @@
 use super::TextureEvalContext;
 use crate::features::Feature;
 use crate::instance::{InstanceTransform, Shape};
+use crate::material::Material;
 use crate::math::*;
 use crate::procedural;
 use crate::surface::{self, LocalInteraction};
@@ -28,8 +29,8 @@ pub(super) struct SurfaceTangents {
 #[derive(Clone, Copy, Default)]
 pub struct TextureSpace {
     pub(super) lookup: TextureLookup,
-    scale: Vec3,
-    geometric_normal: Vec3,
+    pub(super) scale: Vec3,
+    pub(super) geometric_normal: Vec3,
     view: Vec3,
 }
 
@@ -144,6 +145,14 @@ impl TextureEvalContext<'_> {
         let transform = self.scene.instances.get(self.hit.instance).transform;
         let mut space = TextureSpace::new(local, &tangents, &transform, self.direction);
         space.lookup.uv = self.uv;
+        // A graph can give a direction of anisotropy on a mesh without UVs, relative to any tangents.
+        if Feature::Graphs.is_on()
+            && self.scene.materials.get(self.material).has_flag(Material::GRAPHS)
+            && max_component(abs(space.lookup.tangents[0])) == 0.0
+        {
+            let Mat3([tangent, bitangent, _]) = Mat3::basis_around(space.lookup.normal);
+            space.lookup.tangents = [tangent, bitangent];
+        }
         // The cone's footprint is an ellipse. Use the circle of equal area: `width / sqrt(cos)`.
         space.lookup.footprint = self.cone_width * rsqrt(max(dot(space.view, space.geometric_normal).abs(), 0.01));
         space.lookup.u_level = self.u_level;

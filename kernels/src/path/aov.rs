@@ -274,6 +274,7 @@ impl Path {
         mut add: impl FnMut(Aov, Vec3),
     ) {
         let frame = Frame { max_bounces: AovState::max_rays(frame) - 1, glass_bounces: 0, ..*frame };
+        let hit = self.clip_at_far_plane(&frame, hit);
         let is_first = state.rays == 0;
         let is_minor_pass = state.has(AovState::MINOR_PASS);
         self.throughput = mul(self.throughput, tint);

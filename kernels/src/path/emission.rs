@@ -147,7 +147,7 @@ impl Path {
         add_light(radiance, light_pdf);
         // A sharp sun would look wrong in a blurred sky.
         if !is_blurred && !self.is_direct_excluded(frame, Frame::PUNCTUAL_INDIRECT_ONLY) {
-            scene.lights.for_each_sun(self.direction, add_light);
+            scene.lights.for_each_sun(self.direction, self.bounce() == 0, add_light);
         }
     }
 }

@@ -193,8 +193,10 @@ impl Path {
         let (local, material, _, uv) = LocalInteraction::from_hit(scene, &hit, self.origin, self.direction);
         let surface = self.surface(&local, &scene.instances.get(hit.instance).transform);
         let material = scene.materials.get(material);
-        let probability = sheet_probability
-            .unwrap_or_else(|| material.opacity * surface::opacity_mask(scene, &material, &hit, || uv));
+        let probability = sheet_probability.unwrap_or_else(|| {
+            let mask = surface::opacity_mask(scene, &material, &hit, || uv);
+            material.opacity * mask * surface::graph_opacity(scene, &hit)
+        });
         let photon = Photon {
             normal: surface.normal,
             bounces: self.counted_bounces().saturating_sub(1),

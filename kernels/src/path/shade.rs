@@ -25,6 +25,9 @@ const TRAPPED_ALPHA: f32 = 0.4;
 /// Spread of a camera ray's cone, in pixels. It is below 1 because jittering the samples already filters.
 const CAMERA_SPREAD: f32 = 0.5;
 
+/// Combined with the bounce, it is the sampler dimension of the random number that shader graphs read.
+const GRAPH_DIMENSION: u32 = 1 << 23;
+
 /// A hit on a surface, with its material's textures evaluated.
 pub struct TexturedHit {
     pub(super) hit: Hit,
@@ -80,6 +83,7 @@ impl Path {
         sky_location: impl FnOnce(&Self) -> SkyLocation,
         sum: &mut Rgb,
     ) -> Option<TexturedHit> {
+        let hit = self.clip_at_far_plane(frame, hit);
         let skips_emission =
             self.is_direct_excluded(frame, Frame::INDIRECT_ONLY) || (IS_FULL && self.is_leaving_subsurface(scene));
         if !skips_emission {
@@ -136,6 +140,13 @@ impl Path {
             inputs,
             has_advanced_textures,
             defers_tangent_maps,
+        })
+    }
+
+    #[inline(always)]
+    pub(super) fn clip_at_far_plane(&self, frame: &Frame, hit: Option<Hit>) -> Option<Hit> {
+        hit.filter(|hit| {
+            !(frame.has(Frame::FAR_PLANE) && self.bounce() == 0 && frame.camera.clips(self.direction, hit.t))
         })
     }
 
@@ -252,7 +263,12 @@ impl Path {
         uv: [f32; 2],
     ) -> TextureEvalContext<'a> {
         let cone_width = if frame.has(Frame::MIPMAPS) { self.cone_width.abs() } else { 0.0 };
-        let u_level = to_unit_float(hash(hash(self.filter().alpha_seed()) ^ 0x9e37_79b9));
+        // A graph may pick a lobe with this number, so it is worth stratifying.
+        let u_level = if Feature::Graphs.is_on() && scene.materials.get(material).has_flag(Material::GRAPHS) {
+            self.sampler.get_1d(!self.bounce() ^ GRAPH_DIMENSION)
+        } else {
+            to_unit_float(hash(hash(self.filter().alpha_seed()) ^ 0x9e37_79b9))
+        };
         TextureEvalContext { cone_width, u_level, ..TextureEvalContext::new(scene, hit, material, uv, self.direction) }
     }
 

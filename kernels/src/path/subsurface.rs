@@ -66,8 +66,8 @@ impl Path {
     #[inline(always)]
     pub fn start_walk(&mut self, scene: &Scene, frame: &Frame, hit: &Hit) -> Option<RandomWalk> {
         let material = material_at(scene, hit);
-        let record = || scene.materials.get(material);
-        if !record().has_flag(Material::SUBSURFACE) || self.counted_bounces() >= frame.max_bounces {
+        if !scene.materials.get(material).has_flag(Material::SUBSURFACE) || self.counted_bounces() >= frame.max_bounces
+        {
             return None;
         }
         let entry = self.enter_surface(scene, frame, hit)?;
@@ -81,14 +81,14 @@ impl Path {
         let start = WalkStart {
             surface: entry.surface,
             primitive: PrimitiveId::of(hit),
-            direction: self.entry_direction(&entry, record().medium.ior, [u, v]),
+            direction: self.entry_direction(&entry, scene.materials.get(material).medium.ior, [u, v]),
             throughput: mul(self.throughput, entry.fraction) * rcp(probability),
             roulette_scale: self.roulette_scale,
             color: entry.color,
             u: [to_unit_float(u_hero), to_unit_float(u_length)],
             seed: self.sampler.hash_seed(dimension),
         };
-        Some(RandomWalk::new(record().subsurface, &start))
+        Some(RandomWalk::new(scene.materials.get(material).subsurface, &start))
     }
 
     /// It follows the albedos, but is lower where the light that shading would sample makes a highlight.

@@ -38,6 +38,8 @@ pub enum Format {
     Wood,
     /// A [voxel grid](crate::volume::grid), which only a volume can use.
     Grid,
+    /// The code of a [shader graph](crate::shader_graph).
+    Graph,
 }
 
 impl Format {
@@ -52,7 +54,7 @@ impl Format {
     }
 
     pub fn is_image(self) -> bool {
-        !self.is_pattern() && self != Self::Grid
+        !self.is_pattern() && !matches!(self, Self::Grid | Self::Graph)
     }
 }
 
@@ -81,7 +83,7 @@ pub struct TextureMap {
     pub shear: [f32; 2],
     /// The channel that scalar inputs read: 0, 1 or 2 for red, green or blue.
     pub channel: u8,
-    /// The index of a UV set, or [`Self::TRIPLANAR`].
+    /// The index of a UV set, or [`Self::TRIPLANAR`] or [`Self::GRAPH`].
     pub projection: u8,
     /// Wrap modes, for `u` in bits 0-1 and for `v` in bits 2-3: 0 to repeat, [`Self::CLAMP`] or [`Self::MIRROR`]. It may
     /// also have [`Self::NEAREST`].
@@ -96,6 +98,8 @@ impl TextureMap {
     pub const NEAREST: u16 = 16;
     /// Projected along the three object-space axes.
     pub const TRIPLANAR: u8 = u8::MAX;
+    /// The texture is a shader graph, which maps itself.
+    pub const GRAPH: u8 = u8::MAX - 1;
 
     pub const fn of(texture: u32) -> Self {
         Self { texture, scale: [1.0; 2], offset: [0.0; 2], shear: [0.0; 2], channel: 0, projection: 0, sampler: 0 }

@@ -214,7 +214,11 @@ impl<'a> MaterialConverter<'a> {
         let texture = &self.snapshot.textures[binding.texture as usize];
         let mean = if texture.format.is_pattern() {
             0.5 * (texture.texel(0) + texture.texel(1))
-        } else if binding.is_triplanar || binding.uv_set > 0 || !has_gltf_texture(source, input) {
+        } else if !texture.format.is_image()
+            || binding.is_triplanar
+            || binding.uv_set > 0
+            || !has_gltf_texture(source, input)
+        {
             // The lightmap takes the second UVs.
             approximate_mean(texture, |texel| texel)
         } else {

@@ -180,6 +180,7 @@ fn floating_plane(position: Vec3, normal: Vec3) -> Instance {
         determinant: 1.0,
         first_light: NONE,
         pane_material: NONE,
+        attributes: [0.0; 4],
     }
 }
 

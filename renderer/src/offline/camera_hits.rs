@@ -38,6 +38,7 @@ pub fn camera_hits(
                 SceneQuery::from_camera(scene).trace::<false>(&host.scene_bvh(Portable), path.ray().clipped_to(*hit));
             *hit = nearer.filter(|nearer| has_flag(nearer, Material::THIN_GLASS)).or(*hit);
         }
+        hit.take_if(|hit| frame.camera.clips(path.ray().direction.into(), hit.t));
         if frame.has(Frame::TRANSPARENT) {
             hit.take_if(|hit| has_flag(hit, Material::SHADOW_CATCHER));
         }

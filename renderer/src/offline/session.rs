@@ -8,8 +8,8 @@ use super::mattes::RaySchedule;
 use super::overview::Overview;
 use super::shutter::Shutter;
 use super::{
-    Bands, CheckpointPosition, CheckpointWriter, Compositing, OfflineRender, Outputs, PassImages, RenderOutput,
-    UnfinishedImage,
+    Bands, CheckpointPosition, CheckpointWriter, Compositing, OfflineRender, Outputs, PassImages, Previewer,
+    RenderOutput, UnfinishedImage,
 };
 use crate::caustics::PhotonBudget;
 use crate::device::stats::{self, DeviceStats};
@@ -114,6 +114,7 @@ pub struct OfflineSession {
     pub(super) device_error: Option<Error>,
     /// Whether an [`UnfinishedImage`] may take its film along, at the cost of a second one.
     pub may_defer_post_processing: bool,
+    pub previewer: Option<Box<dyn Previewer>>,
     /// What has been prepared for the next image.
     pub(super) prepared: Option<(Shot, Preparation)>,
     histories: Histories,
@@ -167,6 +168,7 @@ impl OfflineSession {
             trace_time: Duration::ZERO,
             device_error: None,
             may_defer_post_processing: false,
+            previewer: None,
             prepared: None,
             histories: Histories::default(),
             spare_films: mpsc::channel(),
@@ -430,6 +432,7 @@ impl OfflineSession {
         let left = f64::from(self.samples_left(state));
         let bands_done = f64::from(state.position.band) + done / (done + left).max(1.0);
         on_progress(self.progress(state, bands_done / f64::from(self.bands.count())));
+        self.show_preview(state);
     }
 
     fn write_checkpoint(&self, state: &ImageState, checkpoint: &mut dyn CheckpointWriter) {

@@ -29,7 +29,7 @@ pub fn kernel_frame(world: &mut World, settings: &Settings, camera: Camera, seed
         (settings.textbook(), Frame::TEXTBOOK),
         (settings.textbook() || !settings.caustics(), Frame::NO_PHOTONS),
         (settings.background.is_some(), Frame::BACKGROUND_COLOR),
-        (background_blur > 0.0, Frame::BACKGROUND_BLUR),
+        (background_blur > 0.0 || world.sky_background.is_some(), Frame::BACKGROUND_BLUR),
     ];
     for (is_on, effect) in effects {
         if is_on {
@@ -62,6 +62,9 @@ pub fn is_direct_noise_free(snapshot: &Snapshot, frame: &Frame) -> bool {
 pub fn frame_for_tracing(snapshot: &Arc<Snapshot>, mut frame: Frame, post_settings: &PostSettings) -> Frame {
     if post_settings.splatting {
         frame.camera.lens_radius = 0.0;
+    }
+    if frame.camera.far < f32::MAX && !frame.has(Frame::TEXELS) {
+        frame.effects |= Frame::FAR_PLANE;
     }
     medium::with_camera_medium(snapshot, Frame { effects: frame.effects & !Frame::RESTIR, ..frame })
 }

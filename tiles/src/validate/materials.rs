@@ -4,14 +4,21 @@ use super::{Checked, ensure, is_valid_index};
 use crate::{Snapshot, TextureData};
 use tandem_kernels::NONE;
 use tandem_kernels::material::{Bsdf, Input, Material};
-use tandem_kernels::texture::{Format, Pattern};
+use tandem_kernels::texture::{Format, Pattern, TextureMap};
 
 const MAX_SIDE: u32 = 1 << 16;
 const MAX_TEXELS: usize = 1 << 29;
 const MAX_OCTAVES: u32 = 16;
 
 /// A texture with no texels is a placeholder. It is valid, but nothing may refer to it.
-pub fn texture(texture @ &TextureData { ref words, width, height, format, levels, .. }: &TextureData) -> Checked {
+pub fn texture(
+    texture @ &TextureData { ref words, width, height, format, levels, .. }: &TextureData,
+    snapshot: &Snapshot,
+) -> Checked {
+    if format == Format::Graph {
+        ensure([width, height, levels] == [1; 3], "a shader graph is malformed")?;
+        return super::shader_graphs::graph(words, snapshot);
+    }
     if format == Format::Grid {
         ensure([width, height, levels] == [1; 3], "a grid is malformed")?;
         return super::volumes::grid(words);
@@ -46,6 +53,15 @@ pub fn material(material: &Material, snapshot: &Snapshot) -> Checked {
     let is_present = |texture| find_texture(snapshot, texture).is_some_and(|texture| texture.format != Format::Grid);
     let are_present = material.maps.iter().all(|map| !map.is_some() || is_present(map.texture));
     ensure(are_present, "a texture is missing")?;
+    let is_graph = |texture| find_texture(snapshot, texture).is_some_and(|texture| texture.format == Format::Graph);
+    let is_mapped_as_it_must = |map: &TextureMap| is_graph(map.texture) == (map.projection == TextureMap::GRAPH);
+    let has_graphs = material.maps.iter().any(|map| is_graph(map.texture));
+    ensure(
+        material.maps.iter().all(is_mapped_as_it_must)
+            && has_graphs == material.has_flag(Material::GRAPHS)
+            && (material.opacity_graph == NONE || is_graph(material.opacity_graph)),
+        "a material's shader graphs are malformed",
+    )?;
     let needs_image = |input: &Input| input.bit() & Input::BAKED_BITS != 0;
     let baked_maps = Input::ALL.into_iter().filter(needs_image).map(|input| material.map(input));
     for map in baked_maps.chain([material.opacity_map]) {

@@ -9,6 +9,7 @@ mod job;
 mod lights;
 mod materials;
 mod procedural;
+mod shader_graphs;
 mod volumes;
 
 use crate::{MeshData, Snapshot};
@@ -97,7 +98,7 @@ impl Snapshot {
         cache.validate_meshes(self)?;
         cache.validate_sky_cdf(self)?;
         for texture in &self.textures {
-            materials::texture(texture)?;
+            materials::texture(texture, self)?;
         }
         for material in &*self.materials {
             materials::material(material, self)?;

@@ -4,6 +4,7 @@ use super::materials::find_texture;
 use super::{Checked, ensure, is_valid_index, is_valid_threaded_bvh};
 use crate::Snapshot;
 use tandem_kernels::NONE;
+use tandem_kernels::texture::Format;
 use tandem_kernels::volume::grid::{BRICK_WORDS, HEADER_WORDS};
 
 /// The kernels count bricks in `f32` along each axis.
@@ -27,7 +28,8 @@ pub fn volumes(snapshot: &Snapshot) -> Checked {
         let has_mesh = volume.closed_mesh == NONE || is_valid_index(volume.closed_mesh, &snapshot.meshes);
         ensure(has_mesh, "a volume's mesh is out of range")?;
         for field in [volume.density, volume.heat].iter().filter(|field| !field.is_even()) {
-            let is_solid = find_texture(snapshot, field.texture).is_some_and(|texture| !texture.format.is_image());
+            let is_solid = find_texture(snapshot, field.texture)
+                .is_some_and(|texture| texture.format.is_pattern() || texture.format == Format::Grid);
             ensure(is_solid, "a volume's texture is not a grid or a pattern")?;
         }
     }

@@ -12,7 +12,7 @@ use tandem_world::view::{self, Aperture, Frustum, Projection};
 
 pub fn show(ui: &mut Ui, form: &mut Form, viewer: &Viewer, ui_state: &mut UiState) {
     let view = viewer.view();
-    let Frustum { projection, shift, near, .. } = view.frustum;
+    let Frustum { projection, shift, near, far, .. } = view.frustum;
     if let Some(chosen) = combo_box(
         ui,
         "projection",
@@ -40,6 +40,7 @@ pub fn show(ui: &mut Ui, form: &mut Form, viewer: &Viewer, ui_state: &mut UiStat
         fields.push((Param::pair("shift", view::SHIFT), shift.into()));
     }
     fields.push((Param::scalar("near", Range::NON_NEGATIVE), vec![near]));
+    fields.extend(far.map(|far| (Param::scalar("far", Range::SPAN), vec![far])));
     for (param, current) in fields {
         if let Some(new) = edit_param(ui, &param, current, form.scene_radius) {
             form.request(ValueEdit::SetLens(param.name, document::format_numbers(&new)));

@@ -53,6 +53,7 @@ impl TextureSlots<'_> {
         let suits = |texture: &Element| match texture.variant() {
             "Image" => !slot.input.is_volumetric(),
             "Grid" => slot.input.is_volumetric(),
+            "Graph" => slot.input != Input::Bump,
             _ => !needs_image,
         };
         let named =
@@ -91,7 +92,7 @@ impl TextureSlots<'_> {
 
 fn texture_editor(ui: &mut Ui, form: &mut Form, texture: &Item, slot: Slot) {
     match texture.element.map(Element::variant) {
-        None | Some("Grid") => return,
+        None | Some("Grid" | "Graph") => return,
         Some("Image") => {
             form.param(ui, texture, &Param::pair("scale", TILING).or(1.0), None);
             form.param(ui, texture, &Param::pair("offset", Range::ANY).or(0.0), None);

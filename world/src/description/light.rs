@@ -33,6 +33,9 @@ pub const RECTANGLE_SIZE: Param = Param::pair("size", Range::SPAN).or(1.0);
 /// The full angle that a rectangle or a disc shines into, in degrees.
 pub const SPREAD: Param = Param::scalar("spread", Range::new(1.0, 180.0, "an angle from 1 to 180 degrees")).or(180.0);
 pub const IN_CAMERA: Param = Param::switch("in_camera");
+pub const SUN_IN_CAMERA: Param = IN_CAMERA.or(1.0);
+/// Whether a spot fades out by a smoothstep of the cosine, as in Blender, rather than linearly with the angle.
+pub const SMOOTH: Param = Param::switch("smooth");
 
 /// The parameters of a spot's further beams. Those left out are the spot's own.
 pub const BEAM_PARAMS: &[Param] = &[DIRECTION.required(), INTENSITY, INNER, OUTER];
@@ -69,9 +72,22 @@ impl Kind for LightKind {
         match self {
             Self::Point => const { &[POSITION, INTENSITY.required(), TEMPERATURE, RADIUS, RANGE] },
             Self::Spot => {
-                const { &[POSITION, DIRECTION, LOOK_AT, INTENSITY.required(), TEMPERATURE, INNER, OUTER, RADIUS, RANGE] }
+                const {
+                    &[
+                        POSITION,
+                        DIRECTION,
+                        LOOK_AT,
+                        INTENSITY.required(),
+                        TEMPERATURE,
+                        INNER,
+                        OUTER,
+                        SMOOTH,
+                        RADIUS,
+                        RANGE,
+                    ]
+                }
             }
-            Self::Sun => const { &[DIRECTION.required(), IRRADIANCE, TEMPERATURE, SIZE] },
+            Self::Sun => const { &[DIRECTION.required(), IRRADIANCE, TEMPERATURE, SIZE, SUN_IN_CAMERA] },
             Self::Rectangle => {
                 const {
                     &[

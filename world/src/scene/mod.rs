@@ -83,6 +83,8 @@ pub struct World {
     sky_texture: Option<u32>,
     /// Whether that texture has no other user, and so is removed when the sky is replaced.
     owns_sky_texture: bool,
+    /// An image that the camera sees in place of the environment map.
+    pub sky_background: Option<u32>,
     /// How far the sky is blurred as a background, in degrees.
     background_blur: f32,
     pub named_nodes: HashMap<String, Handle>,
@@ -142,6 +144,7 @@ impl Default for World {
             sky_light_group: None,
             sky_texture: None,
             owns_sky_texture: false,
+            sky_background: None,
             background_blur: 0.0,
             named_nodes: HashMap::new(),
             node_names: HashMap::new(),

@@ -35,7 +35,7 @@ pub(crate) fn have_same_image(a: &SkyDesc, b: &SkyDesc) -> bool {
     a == b || (are_daylight && [sky::ELEVATION, sky::HAZE, sky::GROUND_ALBEDO].iter().all(is_same))
 }
 
-fn equirectangular(
+pub(crate) fn equirectangular(
     size @ [width, height]: [u32; 2],
     format: Format,
     radiance: impl Fn(Vec3) -> Rgb + Sync,

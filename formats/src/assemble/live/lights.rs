@@ -22,7 +22,8 @@ pub fn update_light(world: &mut World, node: Option<u32>, index: usize, field: &
 pub fn update_sky(world: &mut World, scene: Element) -> Outcome {
     // Adding or removing the sky also decides whether a model's sky is used, and whether the scene is black.
     let loaded_files = world.outline.sky_files.as_ref().ok_or(NeedsReload)?;
-    let file::Sky { desc, files, light_group } = parse(scene.field("sky").ok_or(NeedsReload)?.text())?;
+    let file::Sky { desc, mut files, background, light_group } = parse(scene.field("sky").ok_or(NeedsReload)?.text())?;
+    files.extend(background);
     let reads_files = matches!(desc.kind, SkyKind::Image | SkyKind::Cube);
     require(files == *loaded_files && (!reads_files || desc.kind == world.sky().kind))?;
     world.update_sky(desc);

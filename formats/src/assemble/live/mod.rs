@@ -5,10 +5,13 @@
 //! and warnings have only one source.
 
 mod cameras;
+mod changes;
 mod lights;
 mod materials;
 mod nodes;
 mod settings;
+
+pub use changes::apply_changes;
 
 use crate::document::{DocPath, Element, SceneText, Step};
 use crate::scene_file::options;

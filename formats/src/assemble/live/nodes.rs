@@ -8,7 +8,7 @@ use crate::outline::part_named;
 use crate::scene_file::{self as file, color};
 use tandem_world::{Affine, RayVisibility, SceneLight, World};
 
-const PLACEMENT_FIELDS: [&str; 7] =
+pub const PLACEMENT_FIELDS: [&str; 7] =
     ["position", "rotation", "scale", "visible", "in_camera", "casts_shadows", "in_reflections"];
 
 pub fn update_node(world: &mut World, node: u32, field: &str, element: Element) -> Outcome {

@@ -3,13 +3,15 @@
 use super::Input;
 use crate::description::Range;
 use crate::limits::UV_SETS;
-use crate::texture::TextureData;
+use crate::texture::{Format, TextureData};
+use tandem_kernels::texture::TextureMap;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum TextureKind {
     Image,
     Pattern,
     Grid,
+    Graph,
 }
 
 impl TextureKind {
@@ -17,6 +19,7 @@ impl TextureKind {
         match texture.format {
             format if format.is_image() => Self::Image,
             format if format.is_pattern() => Self::Pattern,
+            Format::Graph => Self::Graph,
             _ => Self::Grid,
         }
     }
@@ -34,6 +37,16 @@ pub enum Wrap {
     Mirror,
 }
 
+/// The kernels' [`TextureMap::sampler`].
+pub(crate) fn sampler(wrap: [Wrap; 2], is_nearest: bool) -> u16 {
+    let [wrap_u, wrap_v] = wrap.map(|wrap| match wrap {
+        Wrap::Repeat => 0,
+        Wrap::Clamp => TextureMap::CLAMP,
+        Wrap::Mirror => TextureMap::MIRROR,
+    });
+    wrap_u | wrap_v << 2 | if is_nearest { TextureMap::NEAREST } else { 0 }
+}
+
 /// A texture, and how it is mapped onto a surface. An image is read at `rotate(uv * scale) + offset`, and a pattern is scaled by
 /// `scale[0]`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -45,7 +58,8 @@ pub struct TextureBinding<T = u32> {
     pub offset: [f32; 2],
     /// The channel that a scalar input reads: 0, 1 or 2 for red, green or blue.
     pub channel: u32,
-    /// Whether it is projected along the three object-space axes, instead of by UVs.
+    /// Whether it is projected along the three object-space axes, instead of by UVs. For a shader graph it means only that
+    /// the mesh needs no tangents.
     pub is_triplanar: bool,
     /// The index of the UV set that it is read with. A mesh that has no such set uses its first.
     pub uv_set: u32,
@@ -87,6 +101,10 @@ impl<T> TextureBinding<T> {
         Range::integers(0, 2).check(self.channel.into()).map_err(|why| format!("`channel`: {why}"))?;
         Range::integers(0, UV_SETS as u32 - 1).check(self.uv_set.into()).map_err(|why| format!("`uv_set`: {why}"))?;
         match input {
+            Input::Bump if kind == TextureKind::Graph => {
+                Err("a graph cannot be a `bump_texture`; make it a `normal_texture` that uses `Gradient`".into())
+            }
+            _ if kind == TextureKind::Graph => Ok(()),
             _ if input.is_volumetric() && kind == TextureKind::Image => {
                 Err("a volume's texture is a grid or a pattern, not an image".into())
             }

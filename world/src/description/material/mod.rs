@@ -5,6 +5,7 @@ mod binding;
 mod input;
 
 pub use adjustment::Adjustment;
+pub(crate) use binding::sampler;
 pub use binding::{TextureBinding, TextureKind, Wrap};
 pub use input::{Input, Slot};
 pub use tandem_kernels::material::dielectric_f0;

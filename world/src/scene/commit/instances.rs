@@ -33,6 +33,7 @@ const EMPTY_INSTANCE: Instance = Instance {
     determinant: 0.0,
     first_light: 0,
     pane_material: NONE,
+    attributes: [0.0; 4],
 };
 
 #[derive(Default)]
@@ -148,6 +149,7 @@ impl World {
             flags,
             first_light: 0,
             pane_material: NONE,
+            attributes: node.attributes,
         };
         // Pad the bounds by the rounding error of transforming a ray into object space, where coordinates may be
         // larger.

@@ -64,6 +64,7 @@ pub fn append_records(node: Option<u32>, desc: &LightDesc, records: &mut Vec<Loc
             inner: beam.inner.to_radians() as f32,
             // Rounding must not leave a hole opposite a spot that shines all around.
             outer: if beam.inner == 180.0 { 4.0 } else { beam.outer.to_radians() as f32 },
+            is_smooth: params.integer(&light::SMOOTH),
             profile: desc.profile.unwrap_or(NONE),
             ies: desc.ies.unwrap_or(NONE),
             up: perpendicular_up(direction, Vec3::y()),
@@ -79,7 +80,11 @@ pub fn append_records(node: Option<u32>, desc: &LightDesc, records: &mut Vec<Loc
         description::LightKind::Sun => {
             let irradiance = params.color(&light::IRRADIANCE).component_mul(&tint);
             let direction = unit_direction(params.vector(&light::DIRECTION));
-            push(direction.map(|direction| sun(direction, irradiance, params.scalar(&light::SIZE))));
+            let record = |direction| SunLight {
+                is_seen_by_camera: params.integer(&light::SUN_IN_CAMERA),
+                ..sun(direction, irradiance, params.scalar(&light::SIZE))
+            };
+            push(direction.map(record).map(LightKind::Sun));
         }
         description::LightKind::Spot => {
             for beam in desc.resolved_beams() {
@@ -97,15 +102,15 @@ pub fn append_records(node: Option<u32>, desc: &LightDesc, records: &mut Vec<Loc
 
 pub fn sun_of(daylight: &Daylight) -> LightKind {
     let (direction, irradiance) = daylight.sun();
-    sun(direction, irradiance, daylight.sun_size.into())
+    LightKind::Sun(sun(direction, irradiance, daylight.sun_size.into()))
 }
 
 /// `diameter` is in degrees.
-fn sun(direction: Vec3, irradiance: Rgb, diameter: f64) -> LightKind {
+fn sun(direction: Vec3, irradiance: Rgb, diameter: f64) -> SunLight {
     // A narrower disc is below the precision of an `f32` direction, so treat it as a delta light.
     let one_minus_cos_max =
         if diameter < 0.01 { 0.0 } else { 2.0 * (0.25 * diameter).to_radians().sin().powi(2) as f32 };
-    LightKind::Sun(SunLight { direction, irradiance, one_minus_cos_max })
+    SunLight { direction, irradiance, one_minus_cos_max, is_seen_by_camera: 1 }
 }
 
 impl LocalLight {

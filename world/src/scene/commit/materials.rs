@@ -1,15 +1,15 @@
 //! Turns material descriptions into the kernels' records.
 
 use crate::arena::Arena;
-use crate::description::material::VertexAlpha;
-use crate::description::{Input, MaterialDesc, MaterialKind, TextureBinding, Wrap};
+use crate::description::material::{VertexAlpha, sampler};
+use crate::description::{Input, MaterialDesc, MaterialKind, TextureBinding};
 use crate::math::splat;
 use std::f32::consts::PI;
 use tandem_kernels::material::{
     self as kernel, Bsdf, Coat, Diffuse, Ggx, Layered, Material, Medium, Metal, Mirror, Principled, Sheen, Subsurface,
     ThinFilm,
 };
-use tandem_kernels::texture::TextureMap;
+use tandem_kernels::texture::{Format, TextureMap};
 use tandem_tiles::TextureData;
 
 /// The kernels' texture slot for each input that has one. Opacity is apart from these, since traversal reads it.
@@ -67,6 +67,12 @@ pub fn material_record(desc: &MaterialDesc, textures: &Arena<TextureData>) -> Ma
             record.mapped |= slot.bit();
         }
     }
+    if record.opacity_map.projection == TextureMap::GRAPH {
+        record.opacity_graph = std::mem::replace(&mut record.opacity_map, TextureMap::NONE).texture;
+    }
+    if record.maps.iter().any(|map| map.projection == TextureMap::GRAPH) {
+        record.flags |= Material::GRAPHS | Material::PROJECTED_MAPS;
+    }
     if desc.has_texture(Input::Lightmap) {
         record.maps[kernel::Input::Lightmap as usize].scale = [desc.scalar(Input::Lightmap); 2];
     }
@@ -74,7 +80,10 @@ pub fn material_record(desc: &MaterialDesc, textures: &Arena<TextureData>) -> Ma
         record.flags |= Material::PROJECTED_MAPS;
     }
     let [roughness, metallic] = [kernel::Input::Roughness, kernel::Input::Metallic].map(|input| record.map(input));
-    if roughness.is_some() && metallic == (TextureMap { channel: metallic.channel, ..roughness }) {
+    if roughness.is_some()
+        && roughness.projection != TextureMap::GRAPH
+        && metallic == (TextureMap { channel: metallic.channel, ..roughness })
+    {
         record.flags |= Material::PACKED_METALLIC;
     }
     if desc.uses_vertex_colors {
@@ -192,11 +201,9 @@ fn subsurface(desc: &MaterialDesc) -> Subsurface {
 }
 
 fn texture_map(binding: &TextureBinding, texture: &TextureData) -> TextureMap {
-    let [wrap_u, wrap_v] = binding.wrap.map(|wrap| match wrap {
-        Wrap::Repeat => 0,
-        Wrap::Clamp => TextureMap::CLAMP,
-        Wrap::Mirror => TextureMap::MIRROR,
-    });
+    if texture.format == Format::Graph {
+        return TextureMap { projection: TextureMap::GRAPH, ..TextureMap::of(binding.texture) };
+    }
     let (sin, cos) = if texture.format.is_pattern() { (0.0, 1.0) } else { binding.rotation.to_radians().sin_cos() };
     let [scale_u, scale_v] = binding.scale;
     let [columns, rows] = texture.tiles.map(f32::from);
@@ -207,6 +214,6 @@ fn texture_map(binding: &TextureBinding, texture: &TextureData) -> TextureMap {
         offset: [binding.offset[0] / columns, binding.offset[1] / rows],
         channel: binding.channel as u8,
         projection: if binding.is_triplanar { TextureMap::TRIPLANAR } else { binding.uv_set as u8 },
-        sampler: wrap_u | wrap_v << 2 | if binding.is_nearest { TextureMap::NEAREST } else { 0 },
+        sampler: sampler(binding.wrap, binding.is_nearest),
     }
 }

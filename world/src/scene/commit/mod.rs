@@ -132,6 +132,8 @@ impl World {
         if blurred_sky.is_some() {
             // It goes after the world's own textures.
             sky.blurred_texture = self.textures.slot_count();
+        } else if let Some(background) = self.sky_background {
+            sky.blurred_texture = background;
         }
         let mut light_set = std::mem::take(&mut self.commit_state.light_set);
         light_set.update(self, &mut instance_table, &self.commit_state.light_records, Some(&sky));
@@ -187,7 +189,7 @@ impl World {
 
     fn blurred_sky(&mut self) -> Option<TextureData> {
         let degrees = self.background_blur;
-        let image = &self.textures[self.sky_texture.filter(|_| degrees > 0.0)?];
+        let image = &self.textures[self.sky_background.or(self.sky_texture).filter(|_| degrees > 0.0)?];
         let cached = &mut self.commit_state.blurred_sky;
         cached.take_if(|(cached_degrees, _)| *cached_degrees != degrees);
         Some(cached.get_or_insert_with(|| (degrees, skies::blurred(image, degrees))).1.clone())

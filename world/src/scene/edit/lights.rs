@@ -113,6 +113,9 @@ impl World {
             self.commit_state.invalidate();
         }
         self.sky = sky;
+        if texture != old_texture {
+            self.sky_background = None;
+        }
         if texture != old_texture
             && replace(&mut self.owns_sky_texture, false)
             && let Some(old_texture) = old_texture

@@ -1,0 +1,63 @@
+"""Writes the RON of tandem's scene files."""
+
+import math
+import re
+from typing import Any
+
+# No number in a scene may be larger.
+MAX_NUMBER = 1e12
+INDENT = "    "
+ESCAPED = re.compile(r'[\x00-\x1f"\\]')
+
+
+class Variant:
+    """A struct or an enum's variant, such as `Sphere(radius: 1)`. Fields that are `None` are left out."""
+
+    def __init__(self, kind: str = "", /, *values: Any, **fields: Any) -> None:
+        self.kind = kind
+        self.values = values
+        self.fields = {name: value for name, value in fields.items() if value is not None}
+
+
+class Word(str):
+    """Is written without quotes."""
+
+
+def _number(value: float) -> str:
+    return "0" if math.isnan(value) else f"{min(max(value, -MAX_NUMBER), MAX_NUMBER) + 0.0:.9g}"
+
+
+def _escape(match: re.Match[str]) -> str:
+    return f"\\{match[0]}" if match[0] in '"\\' else f"\\u{{{ord(match[0]):x}}}"
+
+
+def _lines(brackets: str, items: list[str], depth: int) -> str:
+    lines = "".join(f"{INDENT * (depth + 1)}{item},\n" for item in items)
+    return f"{brackets[0]}\n{lines}{INDENT * depth}{brackets[1]}" if items else brackets
+
+
+def dumps(value: Any, depth: int = 0) -> str:
+    """A dict is a map and a list is a list, each with a line for every item. Any other sequence is a tuple."""
+    match value:
+        case bool():
+            return str(value).lower()
+        case float():
+            return _number(value)
+        case Word() | int():
+            return str(value)
+        case str():
+            return f'"{ESCAPED.sub(_escape, value)}"'
+        case Variant():
+            items = [dumps(item, depth) for item in value.values]
+            items += [f"{name}: {dumps(item, depth)}" for name, item in value.fields.items()]
+            return f"{value.kind}({', '.join(items)})"
+        case dict():
+            return _lines("{}", [f"{dumps(key)}: {dumps(item, depth + 1)}" for key, item in value.items()], depth)
+        case list():
+            return _lines("[]", [dumps(item, depth + 1) for item in value], depth)
+    return f"({', '.join(dumps(item, depth) for item in value)})"
+
+
+def dumps_scene(fields: dict[str, Any]) -> str:
+    items = [f"{name}: {dumps(value, 1)}" for name, value in fields.items() if value is not None]
+    return f"Scene{_lines('()', items, 0)}\n"
