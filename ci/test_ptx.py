@@ -14,6 +14,7 @@ PTX = (ROOT / "kernels/kernels.ptx").read_text()
 # Each card takes a minute, so only ci/release checks them all.
 ALL_CARDS = "ALL_CARDS" in os.environ
 ALL_FEATURES = "0xffffffff; // features"
+EVERYTHING = 0xFFFFFFFF
 MEDIA_KERNELS = {
     "trace_ray_emission",
     "trace_in_scattering",
@@ -55,6 +56,10 @@ PROCEDURAL_KERNELS = {
     "trace_shadow_catchers",
 }
 GRAMMAR_STACK_BYTES = 20 * 52
+# A shader graph's registers are in local memory. A kernel that traces reuses the traversal's stack for them.
+GRAPH_BYTES = 136 * 4
+# Only a scene that has shader graphs and nearly every other feature gets kernels that spill.
+MOST_SPILLED_BYTES = 96
 VOTES = {
     "start_paths": 1,
     "sort_paths": 5,
@@ -99,7 +104,10 @@ class Ptx(unittest.TestCase):
             "Tlas", "Principled", "Specular", "ThinGlass", "EnvironmentMap", "LocalLights", "Caustics"
         )
         cards = ["sm_75", "sm_86", "sm_89", "sm_90", "sm_120"] if ALL_CARDS else ["sm_90"]
-        builds = [(card, features) for card in cards for features in [0xFFFFFFFF, 0, textured, outdoor, interior]]
+        graphs = mask("Graphs", "OpacityGraphs")
+        room = interior | graphs | mask("Glass", "Metal", "Layered", "Media", "Subsurface")
+        choices = [EVERYTHING, EVERYTHING ^ graphs, 0, textured, outdoor, interior, room]
+        builds = [(card, features) for card in cards for features in choices]
         with ThreadPoolExecutor(2) as pool:
             cls.builds = dict(zip(builds, pool.map(lambda build: assemble(*build), builds), strict=True))
 
@@ -109,13 +117,16 @@ class Ptx(unittest.TestCase):
             self.assertEqual(set(kernels), KERNELS - VULKAN_KERNELS)
             for name, (stack, spills, registers) in kernels.items():
                 with self.subTest(build=build, kernel=name):
-                    self.assertEqual(spills, 0)
-                    traversal = STACK_BYTES if name.startswith("trace") else 0
-                    self.assertEqual(stack, traversal + (GRAMMAR_STACK_BYTES if name in PROCEDURAL_KERNELS else 0))
+                    expected = STACK_BYTES if name.startswith("trace") else 0
+                    expected += GRAMMAR_STACK_BYTES if name in PROCEDURAL_KERNELS else 0
+                    expected += GRAPH_BYTES if name.startswith("shade") else 0
+                    allowance = MOST_SPILLED_BYTES if build[1] == EVERYTHING else 0
+                    self.assertLessEqual(spills, allowance)
+                    self.assertIn(stack - expected, range(allowance + 1))
                     self.assertLessEqual(registers, 64 if name in {"trace_paths", "trace_shadows"} else 255)
 
     def test_a_scene_pays_only_for_its_features(self):
-        general, plain = (self.builds["sm_90", features]["shade_paths"][2] for features in [0xFFFFFFFF, 0])
+        general, plain = (self.builds["sm_90", features]["shade_paths"][2] for features in [EVERYTHING, 0])
         self.assertLess(plain, 0.7 * general)
 
     def test_nothing_is_slow(self):

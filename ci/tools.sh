@@ -116,12 +116,12 @@ need_three() {
         npm install --silent --prefix "$TOOLS/npm" three@0.188 playwright-core
 }
 
-# Sets BLENDER_PYTHON to a Python that has Blender as a module.
+# Sets BLENDER_PYTHON to a Python that has Blender as a module. An argument names another version than the latest.
 need_bpy() {
-    local folder=$TOOLS/bpy
+    local folder=$TOOLS/bpy${1:+-$1}
     if [ ! -e "$folder/installed" ]; then
         python3 -m venv "$folder"
-        "$folder/bin/pip" -q install bpy==5.0.1
+        "$folder/bin/pip" -q install "bpy==${1:-5.0.1}" 'numpy<2'
         touch "$folder/installed"
     fi
     need_packages libgl1 libsm6 libxfixes3 libxi6 libxkbcommon0 libxrender1

@@ -94,15 +94,19 @@ class Assets:
         key = (image.name_full, user.frame_current if image.source == "SEQUENCE" else 0)
         if key not in self.images:
             try:
-                self.images[key] = self._store(image, user, is_linear, needs_conversion and image.is_float)
+                self.images[key] = self._store(image, user, is_linear, needs_conversion)
             except OSError as error:
                 raise MissingImage(f'the image "{image.name}" cannot be read: {error}') from error
         return self.images[key]
 
-    def _store(self, image: bpy.types.Image, user: bpy.types.ImageUser, is_linear: bool, converts: bool) -> ImageFile:
+    def _store(
+        self, image: bpy.types.Image, user: bpy.types.ImageUser, is_linear: bool, needs_conversion: bool
+    ) -> ImageFile:
         is_sequence = image.source == "SEQUENCE"
         path = absolute_path(image.filepath_from_user(image_user=user) if is_sequence else image.filepath, image)
         suffix = path.suffix.lower() if image.filepath else ""
+        # tandem takes floats as linear, and decodes nothing but sRGB.
+        converts = (needs_conversion and image.is_float) or (suffix in FLOAT_SUFFIXES and not is_linear)
         if image.source == "TILED":
             name = self._store_tiles(image, path)
         elif image.source == "GENERATED" or image.is_dirty or converts or suffix in FOREIGN_SUFFIXES:

@@ -1,4 +1,7 @@
-"""The script for a Blender in the background: `-- OUTCOME.json export BLEND SCENE [OPTION]`, or `-- OUTCOME.json sky ...`.
+"""The script for a Blender in the background. Its arguments are one of these:
+
+    -- OUTCOME.json export BLEND SCENE.ron [--link-images | --keep-edited]
+    -- OUTCOME.json sky SETTINGS IMAGE.exr
 
 It writes its outcome to a file, since Blender prints things of its own.
 """

@@ -38,8 +38,15 @@ class TandemEngine(bpy.types.RenderEngine):
             TandemEngine.warnings = render.warnings
             render.run()
         except (RendererError, OSError) as error:
-            self.error_set(str(error))
-            self.report({"ERROR"}, str(error))
+            self._fail(str(error))
+        except Exception as error:
+            # Blender would only print it, and go on to save a blank picture.
+            self._fail(f"the add-on has failed: {error!r}")
+            raise
+
+    def _fail(self, message: str) -> None:
+        self.error_set(message)
+        self.report({"ERROR"}, message)
 
     def update_render_passes(self, scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer) -> None:
         for each in passes.enabled(view_layer):

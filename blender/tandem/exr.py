@@ -35,4 +35,4 @@ def encode(pixels: NDArray[Any]) -> bytes:
     rows["size"] = 4 * width * pixels.itemsize
     rows["channels"] = pixels[::-1, :, ::-1].transpose(0, 2, 1)
     offsets = len(header) + 8 * height + rows.itemsize * np.arange(height, dtype="<u8")
-    return header + offsets.tobytes() + rows.tobytes()
+    return b"".join([header, offsets.tobytes(), rows.tobytes()])

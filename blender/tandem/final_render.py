@@ -14,6 +14,7 @@ from .process import Process, Reply
 from .ron import dumps_scene
 from .scene import cameras
 from .scene.exporter import Exporter, Shot
+from .scene.objects import HOLDOUT
 
 # How long Esc may go unnoticed.
 POLL_SECONDS = 0.05
@@ -40,7 +41,8 @@ class FinalRender:
         self.depsgraph = depsgraph
         self.view_layer = depsgraph.view_layer.name
         self.passes = list(passes.enabled(depsgraph.view_layer))
-        self.size = (engine.resolution_x, engine.resolution_y)
+        result = engine.get_result()
+        self.size = (result.resolution_x, result.resolution_y)
         self.warnings: list[str] = []
 
     def warn(self, message: str) -> None:
@@ -60,9 +62,14 @@ class FinalRender:
                     )
                 for message in shot.report.lines():
                     self.warn(message)
-                layers = sorted({each.layer for each in self.passes if each.layer})
+                layers = {each.layer for each in self.passes if each.layer}
+                if HOLDOUT in shot.fields["materials"] and not scene.render.film_transparent:
+                    layers.add("crypto-material")
                 process.send(
-                    "render", scene=dumps_scene(shot.fields), seed=_seed(self.depsgraph.scene_eval), layers=layers
+                    "render",
+                    scene=dumps_scene(shot.fields),
+                    seed=_seed(self.depsgraph.scene_eval),
+                    layers=sorted(layers),
                 )
                 self.engine.update_stats("", "Loading")
                 self.follow(process, shot)

@@ -1,5 +1,6 @@
 """Makes Blender's render passes of the layers that tandem sends."""
 
+import itertools
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ import numpy as np
 
 from .scene.cameras import Camera
 from .scene.context import light_group_name
+from .scene.objects import HOLDOUT
 
 # The depth that Cycles gives the sky.
 SKY_DEPTH = 1e10
@@ -40,6 +42,12 @@ class Picture:
         black = np.zeros_like(self.channels["R"])
         return np.dstack([self.channels.get(f"{layer}.{name}", black) for name in names])
 
+    def cryptomatte_ids(self, kind: str) -> dict[str, int]:
+        keys = [
+            key.removesuffix("name") + "manifest" for key, value in self.metadata.items() if value == f"Crypto{kind}"
+        ]
+        return {name: int(digits, 16) for key in keys for name, digits in json.loads(self.metadata[key]).items()}
+
 
 @dataclass(frozen=True)
 class Pass:
@@ -58,7 +66,15 @@ def exposure(scene: bpy.types.Scene) -> float:
 
 def _combined(picture: Picture) -> Any:
     color = [picture.channels[name] * exposure(picture.scene) for name in "RGB"]
-    return np.dstack([*color, picture.channels.get("A", np.ones_like(color[0]))])
+    alpha = picture.channels.get("A", np.ones_like(color[0]))
+    # A holdout cuts a hole even in an opaque picture.
+    if "A" not in picture.channels and (holdout := picture.cryptomatte_ids("Material").get(HOLDOUT)):
+        for number, (ids, coverage) in itertools.product(range(CRYPTOMATTE_PASSES), [("R", "G"), ("B", "A")]):
+            layer = f"CryptoMaterial{number:02}"
+            alpha -= (picture.channels[f"{layer}.{ids}"].view(np.uint32) == holdout) * picture.channels[
+                f"{layer}.{coverage}"
+            ]
+    return np.dstack([*color, alpha])
 
 
 def _light(layer: str, picture: Picture) -> Any:
@@ -107,13 +123,12 @@ def _mist(picture: Picture) -> Any:
 
 def _index(kind: str, picture: Picture) -> Any:
     """The pass index of what covers most of each pixel."""
-    key = next(key for key, value in picture.metadata.items() if value == f"Crypto{kind}")
-    manifest = json.loads(picture.metadata[key.removesuffix("name") + "manifest"])
+    manifest = picture.cryptomatte_ids(kind)
     ids = picture.channels[f"Crypto{kind}00.R"].view(np.uint32)
     indices = np.zeros(ids.shape, np.float32)
     for thing in bpy.data.objects if kind == "Object" else bpy.data.materials:
         if thing.pass_index and thing.name in manifest:
-            indices[ids == int(manifest[thing.name], 16)] = thing.pass_index
+            indices[ids == manifest[thing.name]] = thing.pass_index
     return indices
 
 

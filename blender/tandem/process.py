@@ -43,13 +43,14 @@ def find_program() -> Path:
 class Process:
     def __init__(self, folder: Path, flags: list[str], on_reply: Callable[[], None] = lambda: None) -> None:
         """`on_reply` is called on another thread, after each reply and when the program has ended."""
+        program = find_program()
         self.messages = tempfile.TemporaryFile()
         self.replies: queue.SimpleQueue[Reply | None] = queue.SimpleQueue()
         self.requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self.on_reply = on_reply
         try:
             self.child = subprocess.Popen(
-                [find_program(), "bridge", *flags],
+                [program, "bridge", *flags],
                 cwd=folder,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -57,6 +58,7 @@ class Process:
                 creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
             )
         except OSError as error:
+            self.messages.close()
             raise RendererError(f"tandem cannot be started: {error}") from error
         # Blender must never wait for a pipe, whatever state the program is in.
         for task in (self._read, self._write):

@@ -4,6 +4,8 @@ import math
 import re
 from typing import Any
 
+import numpy as np
+
 # No number in a scene may be larger.
 MAX_NUMBER = 1e12
 INDENT = "    "
@@ -24,7 +26,9 @@ class Word(str):
 
 
 def _number(value: float) -> str:
-    return "0" if math.isnan(value) else f"{min(max(value, -MAX_NUMBER), MAX_NUMBER) + 0.0:.9g}"
+    """With the fewest digits that give Blender's single-precision number back."""
+    limited = 0.0 if math.isnan(value) or value == 0 else min(max(value, -MAX_NUMBER), MAX_NUMBER)
+    return str(np.float32(limited)).removesuffix(".0")
 
 
 def _escape(match: re.Match[str]) -> str:

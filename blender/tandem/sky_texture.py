@@ -1,4 +1,4 @@
-"""Has Cycles bake a Sky Texture node, in a Blender of its own, so that each version's sky models are matched exactly."""
+"""Has Cycles bake a Sky Texture node, in a Blender of its own, which matches each version's sky models."""
 
 import functools
 import json
@@ -98,9 +98,8 @@ def _render(size: tuple[int, int], towards: Vector, file: Path) -> None:
 
 def _irradiance_near(direction: Vector, angle: float, file: Path) -> Any:
     camera = bpy.context.scene.camera.data
-    camera.type = "PANO"
-    camera.panorama_type = "FISHEYE_EQUIDISTANT"
-    camera.fisheye_fov = angle
+    camera.type = "PERSP"
+    camera.lens = camera.sensor_width / angle
     _render(SUN_SIZE, direction, file)
     pixels = np.array(bpy.data.images.load(str(file)).pixels).reshape(-1, 4)
     file.unlink()
@@ -113,6 +112,7 @@ def render_here(settings: dict[str, Any], image: Path) -> list[float]:
     scene = bpy.context.scene
     scene.render.engine = "CYCLES"
     scene.render.image_settings.file_format = "OPEN_EXR"
+    scene.render.image_settings.color_depth = "32"
     scene.cycles.samples = 2
     scene.cycles.use_denoising = False
     scene.cycles.pixel_filter_type = "BOX"
@@ -132,7 +132,7 @@ def render_here(settings: dict[str, Any], image: Path) -> list[float]:
     _render(SKY_SIZE, Vector((1, 0, 0)), image)
     if not is_physical(node):
         return [0, 0, 0]
-    sun, angle = direction_to_sun(node.sun_elevation, 0), 1.1 * node.sun_size
+    sun, angle = direction_to_sun(node.sun_elevation, 0), 1.1 * max(node.sun_size, 1e-3)
     without_sun = _irradiance_near(sun, angle, image.with_suffix(".sky.exr"))
     node.sun_disc = True
     with_sun = _irradiance_near(sun, angle, image.with_suffix(".sun.exr"))

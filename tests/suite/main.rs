@@ -15,6 +15,7 @@ mod light_transport;
 mod parts;
 mod post;
 mod procedural;
+mod raw_meshes;
 mod safety;
 mod screen;
 mod scripting;

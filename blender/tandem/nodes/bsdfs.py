@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from .expression import Expression, less, maximum, minimum, normalize, of, select, sqrt
+from .expression import Expression, less, maximum, minimum, normalize, of, select, sqrt, table
 from .functions import absolute, clamp, rotate_about_axis
 from .tree import Node
 
@@ -21,6 +21,11 @@ LAYER_WEIGHTS = (
 )
 BLACK: Fields = {"color": of(0), "specular": of(0)}
 MIN_FILM_NANOMETRES = 0.1
+# Cycles' sheen is Zeltner's, and tandem's is glTF's. For roughnesses from 0 to 1, these are the roughness and the
+# strength with which a ball looks most alike, under an even sky and three suns.
+SHEEN_ROUGHNESSES = (0.15, 0.15, 0.15, 0.2, 0.3, 0.4, 0.55, 0.8, 1, 1, 1)
+SHEEN_STRENGTHS = (0, 0.1, 0.37, 0.67, 0.87, 1.04, 1.04, 0.93, 1.03, 1.25, 1.45)
+SHEEN_FIT = [(roughness, strength, 0) for roughness, strength in zip(SHEEN_ROUGHNESSES, SHEEN_STRENGTHS, strict=True)]
 
 
 def _normal(node: Node) -> Fields:
@@ -89,7 +94,8 @@ def principled(node: Node) -> Fields:
 
 
 def _sheen(color: Expression, roughness: Expression) -> Fields:
-    return {"sheen": color, "sheen_roughness": roughness}
+    fit = table(roughness, SHEEN_FIT)
+    return {"sheen": minimum(color * fit.y, 1), "sheen_roughness": fit.x}
 
 
 def diffuse(node: Node) -> Fields:
@@ -104,7 +110,7 @@ def translucent(node: Node) -> Fields:
 
 
 def glossy(node: Node) -> Fields:
-    # This node's roughnesses are `alpha (1 - a)` and `alpha / (1 - a)`, and the Principled's aspect is `sqrt(1 - 0.9 a)`.
+    # This node's roughnesses are `alpha (1 - a)` and `alpha / (1 - a)`, and Principled's aspect is `sqrt(1 - 0.9 a)`.
     signed = clamp(node.input("Anisotropy"), -0.99, 0.99)
     aspect = 1 - absolute(signed)
     turns = node.input("Rotation") + select(signed, 0.25, 0)

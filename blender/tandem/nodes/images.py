@@ -77,12 +77,19 @@ def _polar_angle(direction: Expression) -> Expression:
     return atan2(length(direction * (1, 1, 0)), direction.z)
 
 
+def _is_premultiplied(node: Node) -> bool:
+    """Cycles multiplies the colour by the alpha, unless that is used too."""
+    return node.data.image.alpha_mode == "STRAIGHT" and not node.data.outputs["Alpha"].is_linked
+
+
 def image_texture(node: Node, output: str) -> Expression:
     image = _find_image(node)
     if image is None:
         return of(MISSING_COLOR if output == "Color" else 1)
     settings = node.data
     read = "Alpha" if output == "Alpha" else "Data" if image.is_linear else "Color"
+    if read == "Color" and not image.is_float and _is_premultiplied(node):
+        read = "Premultiplied"
     # Asking for the depth makes Blender read the file.
     is_opaque = read == "Alpha" and (
         settings.image.alpha_mode == "NONE" or settings.image.original.depth in (8, 24, 48, 96)

@@ -40,7 +40,7 @@ def _in_window(node: Node) -> Expression:
     top_right, _, bottom_left, _ = camera.data.view_frame(scene=node.shading.scene)
     if camera.data.type != "ORTHO":
         point = point / point.z * -top_right.z
-    return (point - bottom_left) / (top_right - bottom_left) * (1, 1, 0)
+    return (point - of(bottom_left)) / of(top_right - bottom_left) * (1, 1, 0)
 
 
 def texture_coordinate(node: Node, output: str) -> Expression:

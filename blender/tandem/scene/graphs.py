@@ -114,6 +114,8 @@ class Textures:
             value = value.operands[0]
         elif read == "Data" and "relief" not in fields:
             return None
+        if read == "Color" and value.op == "Image" and value.options["read"] == "Premultiplied":
+            read, fields["premultiply"] = "Premultiplied", True
         if value.op != "Image" or value.options["read"] != read:
             return None
         pairs = [part for part in value.walk() if part.op == "MeshPair"]

@@ -15,6 +15,7 @@ from ..ron import Variant
 from . import principled, volumes
 from .context import Context, uses_nodes
 from .graphs import Inputs, Textures
+from .meshes import BackFaces
 
 DEFAULT_NAME = "default"
 
@@ -30,7 +31,7 @@ class Material:
     in_camera: bool = True
     casts_shadows: bool = True
     is_holdout: bool = False
-    emits_from_back: bool = False
+    back_faces: BackFaces = "never"
     # Whether its volume needs nodes of its own.
     has_volume: bool = False
     reads_other_objects: bool = False
@@ -93,11 +94,17 @@ class _Translation:
         front, back = (self.surface_for(ray, is_backfacing).emission for is_backfacing in (False, True))
         if back.equals(0):
             return replace(surface, emission=front)
-        if surface.alpha.equals(1) and not principled.has_glass(surface):
-            self.result.emits_from_back = True
+        surface = replace(surface, emission=back if front.equals(0) else front)
+        if principled.has_glass(surface):
+            self.warn("glass emits only from its front faces")
+        elif surface.alpha.equals(1):
+            self.result.back_faces = "if open"
         else:
-            self.warn("it is not opaque, so it emits only from its front faces")
-        return replace(surface, emission=back if front.equals(0) else front)
+            self.result.back_faces = "always"
+            if not principled.needs_thin_wall(surface):
+                # A ray must not get the alpha test of both copies.
+                return replace(surface, alpha=surface.alpha * (1 - SurfaceGeometry().is_backfacing))
+        return surface
 
     def run(self) -> None:
         output = self.output()
@@ -153,13 +160,10 @@ class Materials:
         return self.known[key]
 
 
-def use(context: Context, material: Material, light_group: str | None) -> str:
-    """Adds the material to the scene, and returns its name there."""
-    assert material.description
-    name, description = material.name, material.description
-    if light_group and "emission" in description.fields:
-        name = f"{name} in {light_group}"
-        description = Variant(description.kind, **description.fields, light_group=light_group)
-    context.materials[name] = description
-    context.textures |= material.textures
-    return name
+def in_light_group(material: Material, light_group: str | None) -> Material:
+    """In tandem a light group is a property of the material, and in Blender one of the object."""
+    description = material.description
+    if not light_group or not description or "emission" not in description.fields:
+        return material
+    description = Variant(description.kind, **description.fields, light_group=light_group)
+    return replace(material, name=f"{material.name} in {light_group}", description=description)

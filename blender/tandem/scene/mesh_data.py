@@ -81,7 +81,9 @@ def _values_or(data: bpy.types.ID, name: str, count: int, default: float) -> Any
 
 
 def corner_normals(mesh: bpy.types.Mesh) -> Floats | None:
-    return None if mesh.normals_domain == "FACE" else _array(mesh.corner_normals, "vector", 3, np.float32)
+    if mesh.normals_domain == "FACE":
+        return None
+    return np.asarray(_array(mesh.corner_normals, "vector", 3, np.float32))
 
 
 def _from_mesh(mesh: bpy.types.Mesh) -> MeshData:
@@ -98,7 +100,7 @@ def _from_mesh(mesh: bpy.types.Mesh) -> MeshData:
         if kind == "generated":
             size = np.array(mesh.texspace_size)
             offsets = _array(mesh.vertices, "undeformed_co", 3, np.float32) - np.array(mesh.texspace_location)
-            return _as_rgba(0.5 + 0.5 * offsets / np.where(size == 0, 1, size))[corner_positions]
+            return _as_rgba((0.5 + 0.5 * offsets / np.where(size == 0, 1, size))[corner_positions])
         if kind == "uv" and not name:
             name = next((layer.name for layer in mesh.uv_layers if layer.active_render), "UVMap")
         return _attribute(mesh, name or mesh.attributes.default_color_name, indices)

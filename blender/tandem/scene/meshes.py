@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from .graphs import ACTIVE_UV, Source
 from .mesh_data import Floats, MeshData
 
 MAGIC = b"tandem mesh\n"
+# When faces get a reversed copy, so that they emit from both sides.
+BackFaces = Literal["never", "if open", "always"]
 
 
 @dataclass(frozen=True)
@@ -19,9 +21,18 @@ class Faces:
     """The faces of one material slot, and what their material needs."""
 
     slot: int
-    material: str
+    material: str = ""
     uv_sets: tuple[tuple[int, Source], ...] = ()
-    emits_from_back: bool = False
+    back_faces: BackFaces = "never"
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The slots of a mesh that go in one file."""
+
+    faces: tuple[Faces, ...]
+    slot_count: int
+    is_around_camera: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,7 +74,7 @@ def _hides_its_back_faces(data: MeshData, triangles: Any) -> bool:
 
 def _with_finite_positions(data: MeshData, warn: Warn) -> tuple[Floats, Any]:
     """The positions, and which triangles to keep."""
-    is_finite = np.isfinite(data.positions).all(axis=1)
+    is_finite: Any = np.isfinite(data.positions).all(axis=1)
     if is_finite.all():
         return data.positions, True
     warn("its faces with a position that is not a number are left out")
@@ -72,14 +83,13 @@ def _with_finite_positions(data: MeshData, warn: Warn) -> tuple[Floats, Any]:
     ].all(axis=1)
 
 
-def write(
-    assets: Assets, data: MeshData, selection: tuple[Faces, ...], slot_count: int, is_around_camera: bool, warn: Warn
-) -> MeshFile | None:
+def write(assets: Assets, data: MeshData, wanted: Selection, warn: Warn) -> MeshFile | None:
     """`None` if no face has one of the selected slots."""
+    slot_count = wanted.slot_count
     slots = np.clip(data.triangle_slots, 0, slot_count - 1)
     positions, is_kept = _with_finite_positions(data, warn)
     used = np.bincount(slots, minlength=slot_count) > 0
-    selection = tuple(faces for faces in selection if used[faces.slot])
+    selection = tuple(faces for faces in wanted.faces if used[faces.slot])
     material_of_slot = np.full(slot_count, -1, np.int32)
     material_of_slot[[faces.slot for faces in selection]] = range(len(selection))
     triangles, materials = data.triangle_corners, material_of_slot[slots]
@@ -90,8 +100,9 @@ def write(
 
     corner_positions, normals = data.corner_positions, data.normals
     uv_sets = _uv_sets(data, selection, slots, warn)
-    emitters = [index for index, faces in enumerate(selection) if faces.emits_from_back]
-    if emitters and (is_around_camera or not _hides_its_back_faces(data, triangles)):
+    emitters = [index for index, faces in enumerate(selection) if faces.back_faces != "never"]
+    shows_inside = wanted.is_around_camera or any(faces.back_faces == "always" for faces in selection)
+    if emitters and (shows_inside or not _hides_its_back_faces(data, triangles)):
         is_emitter = np.isin(materials, emitters)
         corners = triangles[is_emitter][:, ::-1].ravel()
         back_faces = len(corner_positions) + np.arange(len(corners), dtype=np.int32).reshape(-1, 3)

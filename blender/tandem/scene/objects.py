@@ -14,11 +14,15 @@ from . import lights, materials, mesh_data, meshes, volumes
 from .context import Context
 from .graphs import NODE_ATTRIBUTES, Source
 from .materials import Material, Materials
-from .meshes import Faces, MeshFile
+from .meshes import Faces, MeshFile, Selection
 
 MESH_TYPES = ("MESH", "CURVES", "POINTCLOUD")
 HOLDOUT = "tandem: holdout"
 SHADOW_CATCHER = "tandem: shadow catcher"
+STAND_INS = {
+    HOLDOUT: Material(HOLDOUT, Variant("ShadowCatcher", color=(0, 0, 0))),
+    SHADOW_CATCHER: Material(SHADOW_CATCHER, Variant("ShadowCatcher")),
+}
 
 
 @dataclass(frozen=True)
@@ -69,13 +73,17 @@ class Instance:
     has_motion_blur: bool = True
 
 
+# The file, unless no face was selected, and the warnings about it.
+WrittenMesh = tuple[MeshFile | None, Report]
+
+
 class MeshCache:
     """Remembers the files of each object's evaluated data, until its geometry changes."""
 
     def __init__(self) -> None:
-        self.by_owner: dict[str, dict[Hashable, tuple[MeshFile | None, Report]]] = {}
+        self.by_owner: dict[str, dict[Hashable, WrittenMesh]] = {}
         # The same for the current instant, so that objects which share data read it once.
-        self.current: dict[Hashable, tuple[MeshFile | None, Report]] = {}
+        self.current: dict[Hashable, WrittenMesh] = {}
         self.reads = 0
 
     def files(self) -> set[str]:
@@ -151,27 +159,26 @@ class Collector:
         override = self.context.depsgraph.view_layer_eval.material_override
         return [override] * len(slots) if override else slots
 
-    def _mesh(
-        self, thing: bpy.types.Object, selection: tuple[Faces, ...], slot_count: int, is_around_camera: bool
-    ) -> MeshFile | None:
-        key = (thing.data.as_pointer(), selection, slot_count, is_around_camera)
+    def _write_mesh(self, thing: bpy.types.Object, selection: Selection) -> WrittenMesh:
+        report = Report()
+        if self.data is None:
+            self.data = mesh_data.read(thing.data)
+            self.cache.reads += 1
+        if self.data:
+            return meshes.write(self.context.assets, self.data, selection, report.add), report
+        # Geometry nodes often leave only instances.
+        if not thing.original.modifiers and not thing.is_instancer:
+            report.add("it has no faces")
+        return None, report
+
+    def _mesh(self, thing: bpy.types.Object, selection: Selection) -> MeshFile | None:
+        key = (thing.data.as_pointer(), selection)
         known = self.cache.by_owner.setdefault(thing.original.name_full, {})
-        entry = known.get(key) or self.cache.current.get(key)
-        if entry is None:
-            self.cache.reads += self.data is None
-            self.data = self.data or mesh_data.read(thing.data)
-            report = Report()
-            if self.data is None:
-                report.add("it has no faces")
-            entry = (
-                self.data
-                and meshes.write(self.context.assets, self.data, selection, slot_count, is_around_camera, report.add),
-                report,
-            )
-        known[key] = self.cache.current[key] = entry
-        for message in entry[1].messages:
+        mesh, report = known.get(key) or self.cache.current.get(key) or self._write_mesh(thing, selection)
+        known[key] = self.cache.current[key] = mesh, report
+        for message in report.messages:
             self.context.report.about("object", thing.name)(message)
-        return entry[0]
+        return mesh
 
     def _is_around_camera(self, thing: bpy.types.Object, matrix: Matrix) -> bool:
         if self.camera_position is None:
@@ -185,10 +192,8 @@ class Collector:
         if material.is_holdout or any(
             thing.is_holdout or thing.original.holdout_get(view_layer=view_layer) for thing in things
         ):
-            self.context.materials[HOLDOUT] = Variant("ShadowCatcher", color=(0, 0, 0))
             return HOLDOUT
         if self.context.scene.render.film_transparent and any(thing.is_shadow_catcher for thing in things):
-            self.context.materials[SHADOW_CATCHER] = Variant("ShadowCatcher")
             return SHADOW_CATCHER
         return None
 
@@ -205,27 +210,35 @@ class Collector:
         shape = Shape(radius=max(Vector(corner).length for corner in thing.bound_box))
         self.data = None
 
+        by_name: dict[str, Material] = {}
         groups: dict[tuple[Visibility, str | None], list[Faces]] = {}
         for slot, source in enumerate(slots):
             material = self.materials.get(self.context, source, thing.name)
-            if material.has_volume and (boundary := self._mesh(thing, (Faces(slot, ""),), len(slots), False)):
+            if material.has_volume and (boundary := self._mesh(thing, Selection((Faces(slot),), len(slots)))):
                 shape.volumes.append((slot, boundary))
             if material.description is None:
                 continue
-            name = materials.use(self.context, material, light_group)
+            material = materials.in_light_group(material, light_group)
+            by_name[material.name] = material
             rays = visibility & Visibility(material.in_camera, material.casts_shadows)
-            faces = Faces(slot, name, tuple(material.inputs.uv_sets.items()), material.emits_from_back)
+            faces = Faces(slot, material.name, tuple(material.inputs.uv_sets.items()), material.back_faces)
             groups.setdefault((rays, self._camera_material(things, material)), []).append(faces)
             for index, wanted in material.inputs.attributes.items():
                 if shape.attributes.setdefault(index, wanted) != wanted:
                     warn(f"its materials read more than {NODE_ATTRIBUTES} numbers of the object, so some are wrong")
 
         for (rays, seen), selection in groups.items():
-            is_around_camera = any(faces.emits_from_back for faces in selection) and self._is_around_camera(
+            is_around_camera = any(faces.back_faces == "if open" for faces in selection) and self._is_around_camera(
                 thing, matrix
             )
-            if mesh := self._mesh(thing, tuple(selection), len(slots), is_around_camera):
+            if mesh := self._mesh(thing, Selection(tuple(selection), len(slots), is_around_camera)):
                 shape.parts += _parts(mesh, rays, seen)
+        for part in shape.parts:
+            for name in [part.material] if part.material else part.mesh.materials:
+                material = STAND_INS.get(name) or by_name[name]
+                assert material.description
+                self.context.materials[name] = material.description
+                self.context.textures |= material.textures
         return shape
 
     def _volume_object(self, thing: bpy.types.Object, matrix: Matrix) -> list[Part]:
@@ -234,7 +247,7 @@ class Collector:
         if not grids.load() or not len(grids):
             warn(f"its volume cannot be read: {grids.error_message or 'it has no grids'}")
             return []
-        box = meshes.write(self.context.assets, mesh_data.box(*volumes.bounds(thing)), (Faces(0, ""),), 1, False, warn)
+        box = meshes.write(self.context.assets, mesh_data.box(*volumes.bounds(thing)), Selection((Faces(0),), 1), warn)
         assert box
         self.cache.by_owner[thing.original.name_full] = {"box": (box, Report())}
         return [

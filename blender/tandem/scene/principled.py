@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..nodes.bsdfs import LAYER_WEIGHTS, Fields
-from ..nodes.expression import Expression, dot, maximum, minimum, of, vector
+from ..nodes.expression import Expression, dot, less, maximum, minimum, of, vector
 from ..nodes.functions import average, clamp
 from ..nodes.geometry import RAY_DIRECTION, SurfaceGeometry, to_y_up, world_input
 from ..nodes.surfaces import Lobe, Surface
+from ..report import Warn
 from ..ron import Variant
 from .graphs import Textures
 
@@ -42,6 +43,8 @@ NUMBERS = {
 # These take no texture.
 UNIFORM_FIELDS = ("subsurface_radius", "subsurface_scale", "scattering_anisotropy")
 DIFFUSE_FIELDS = ("color", "normal", "emission", "opacity")
+# A thin wall that is rougher than 0.1 is frosted.
+MAX_CLEAR_ROUGHNESS = 0.09
 UNBENT_NORMAL = SurfaceGeometry().normal
 
 
@@ -49,17 +52,27 @@ def has_glass(surface: Surface) -> bool:
     return any(not lobe.fields.get("transmission", of(0)).equals(0) for lobe in surface.lobes)
 
 
-def _needs_thin_wall(surface: Surface) -> bool:
+def needs_thin_wall(surface: Surface) -> bool:
     """An alpha test has no colour, and does not know the ray's direction."""
     return not surface.alpha.equals(1) and (not surface.tint.equals(1) or RAY_DIRECTION in surface.alpha.walk())
 
 
-def _as_thin_wall(surface: Surface) -> Surface:
-    """Makes the transparent part one more lobe."""
-    clear = {"color": surface.tint, "transmission": of(1), "roughness": of(0), "specular": of(0)}
-    alpha = clamp(surface.alpha)
-    lobes = [] if alpha.equals(0) else [Lobe(lobe.weight * alpha, lobe.fields) for lobe in surface.lobes]
-    return Surface([*lobes, Lobe(1 - alpha, clear)], surface.emission * alpha)
+def _as_thin_wall(surface: Surface, warn: Warn) -> Surface:
+    """A thin wall has one colour for what it reflects and what it lets through, so this keeps their sum."""
+    alpha, opaque = clamp(surface.alpha), surface.fields()
+    passed, reflected = surface.tint * (1 - alpha), opaque["color"] * alpha
+    color = passed + reflected
+    share = of(1) if reflected.equals(0) else average(passed) / average(color)
+    fields = {"color": color, "transmission": share, "roughness": of(0), "specular": of(0)}
+    roughness = of(0)
+    if opaque.get("metallic", of(0)).equals(1):
+        roughness = opaque["roughness"]
+        fields |= {"transmission": of(1), "metallic": 1 - share, "roughness": minimum(roughness, MAX_CLEAR_ROUGHNESS)}
+    is_rough = not less(MAX_CLEAR_ROUGHNESS, roughness).equals(0)
+    is_tinted = not reflected.equals(0) and (surface.tint.is_vector or opaque["color"].is_vector)
+    if is_rough or is_tinted or len(surface.lobes) > 1:
+        warn("mixed with a tinted or view-dependent Transparent BSDF, a shader is smooth and shares that one's hue")
+    return Surface([Lobe(of(1), fields)], surface.emission * alpha)
 
 
 def _color(textures: Textures, name: str, value: Expression) -> dict[str, Any]:
@@ -116,12 +129,12 @@ def _is_diffuse(fields: Fields) -> bool:
 
 
 def material(surface: Surface, textures: Textures) -> Variant:
-    is_thin = _needs_thin_wall(surface)
+    is_thin = needs_thin_wall(surface)
     if is_thin and has_glass(surface):
         textures.warn("mixed with glass, a Transparent BSDF has no colour, and its factor is that of a head-on view")
         surface, is_thin = replace(surface, alpha=1 - (1 - surface.alpha) * average(surface.tint)), False
     elif is_thin:
-        surface = _as_thin_wall(surface)
+        surface = _as_thin_wall(surface, textures.warn)
 
     fields = surface.fields() | {"emission": surface.emission, "opacity": surface.alpha}
     is_diffuse = _is_diffuse(fields)

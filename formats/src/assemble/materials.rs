@@ -27,7 +27,10 @@ pub struct NamedTexture {
 #[derive(Clone)]
 enum TextureSource {
     /// An image is loaded only if a material uses it, and is decoded for that use.
-    File(String),
+    File {
+        name: String,
+        premultiply: bool,
+    },
     /// A texture index.
     Pattern(u32),
     Grid(GridFile),
@@ -102,10 +105,11 @@ impl WorldBuilder<'_> {
                 uv_set,
                 channel,
                 triplanar,
+                premultiply,
                 relief,
             } => {
                 source.record_input(&file);
-                let mut binding = TextureBinding::new(TextureSource::File(file));
+                let mut binding = TextureBinding::new(TextureSource::File { name: file, premultiply });
                 binding.scale = scale.map_or(binding.scale, |scale| scale.map(|factor| factor.0 as f32));
                 binding.offset = offset.map(|offset| offset.0 as f32);
                 binding.rotation = rotation.0 as f32;
@@ -247,12 +251,15 @@ impl WorldBuilder<'_> {
         let NamedTexture { binding, strength } = match self.textures.get(&name) {
             Some(named) => named.clone(),
             None => {
-                let file = GridFile::named_directly(&name).map_or(TextureSource::File(name), TextureSource::Grid);
+                let file = match GridFile::named_directly(&name) {
+                    Some(grid) => TextureSource::Grid(grid),
+                    None => TextureSource::File { name, premultiply: false },
+                };
                 NamedTexture { binding: TextureBinding::new(file), strength: None }
             }
         };
         let kind = match binding.texture {
-            TextureSource::File(_) => TextureKind::Image,
+            TextureSource::File { .. } => TextureKind::Image,
             TextureSource::Pattern(_) => TextureKind::Pattern,
             TextureSource::Grid(_) => TextureKind::Grid,
             TextureSource::Graph(_) => TextureKind::Graph,
@@ -267,12 +274,13 @@ impl WorldBuilder<'_> {
             TextureSource::Graph(graph) => {
                 self.graph_texture(graph, if input.is_volumetric() { GraphUse::Volume } else { GraphUse::Surface })
             }
-            TextureSource::File(file) => {
+            TextureSource::File { name: file, premultiply } => {
                 let Some(image) = source.find_image(file) else {
                     self.warnings.push(source.error(located, missing_texture_warning(file)));
                     return Ok(());
                 };
-                self.images.index_of(image, Role::of(input))
+                let role = if *premultiply && input.is_color() { Role::Premultiplied } else { Role::of(input) };
+                self.images.index_of(image, role)
             }
         };
         material.set_texture(input, Some(binding.with_texture(texture)));

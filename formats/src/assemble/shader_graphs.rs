@@ -118,6 +118,7 @@ fn add_node(
             let at = of(at)?;
             let role = match read {
                 ImageData::Color => Role::Color,
+                ImageData::Premultiplied => Role::Premultiplied,
                 ImageData::Data => Role::Data,
                 ImageData::Alpha => Role::Alpha { threshold: None },
             };

@@ -103,7 +103,29 @@ fn to_panorama(image: DynamicImage, convention: CubeMap) -> Result<TextureData, 
     skies::from_cube_map(faces.map(|face| to_texture(face, Role::Sky)).each_ref()).map_err(Failure::Unreadable)
 }
 
-fn to_texture(image: DynamicImage, role: Role) -> TextureData {
+/// Floating-point images are premultiplied already.
+fn premultiply(image: &mut DynamicImage) {
+    fn scale<T: Copy + Into<u32> + TryFrom<u32>>(samples: &mut [T], channels: usize, opaque: u32) {
+        for pixel in samples.chunks_exact_mut(channels) {
+            let alpha: u32 = pixel[channels - 1].into();
+            for sample in &mut pixel[..channels - 1] {
+                *sample = T::try_from((*sample).into() * alpha / opaque).unwrap_or(*sample);
+            }
+        }
+    }
+    match image {
+        DynamicImage::ImageLumaA8(samples) => scale(samples, 2, u8::MAX.into()),
+        DynamicImage::ImageRgba8(samples) => scale(samples, 4, u8::MAX.into()),
+        DynamicImage::ImageLumaA16(samples) => scale(samples, 2, u16::MAX.into()),
+        DynamicImage::ImageRgba16(samples) => scale(samples, 4, u16::MAX.into()),
+        _ => {}
+    }
+}
+
+fn to_texture(mut image: DynamicImage, role: Role) -> TextureData {
+    if role == Role::Premultiplied {
+        premultiply(&mut image);
+    }
     let size = [image.width(), image.height()];
     let format = format_for(image.color(), role);
     let is_alpha = role == Role::Opacity && image.color().has_alpha();

@@ -27,6 +27,8 @@ use tandem_world::texture::{approximate_mean, plan_halvings, shrink};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Role {
     Color,
+    /// The colour times the alpha, as they are stored.
+    Premultiplied,
     /// The alpha channel, or the grey level if there is none.
     Opacity,
     /// The alpha channel, or 1 if there is none. With a `threshold` (0 to 255) it is the mask `alpha >= threshold`.
@@ -215,8 +217,9 @@ impl TextureRequests {
                 let decode = |_: &mut _| {
                     let texture = image.read(*role, halving_count, &cache.memory)?;
                     // The editor needs mip maps. Caching them saves rebuilding them after each edit.
-                    let needs_mipmaps =
-                        cache.is_retaining() && matches!(role, Role::Color | Role::Data) && texture.lacks_mipmaps();
+                    let needs_mipmaps = cache.is_retaining()
+                        && matches!(role, Role::Color | Role::Premultiplied | Role::Data)
+                        && texture.lacks_mipmaps();
                     Ok(if needs_mipmaps { texture.mipmapped() } else { texture })
                 };
                 cache.get_or_load(key, &image.files(), decode)

@@ -159,6 +159,7 @@ pub enum GraphNode {
 pub enum ImageData {
     #[default]
     Color,
+    Premultiplied,
     Data,
     Alpha,
 }

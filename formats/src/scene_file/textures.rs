@@ -52,6 +52,8 @@ pub enum Texture<'a> {
         channel: Channel,
         #[serde(default)]
         triplanar: bool,
+        #[serde(default)]
+        premultiply: bool,
         relief: Option<Real>,
     },
     Grid {

@@ -70,7 +70,8 @@ impl<'a> Surface<'a> {
         registers
     }
 
-    /// Evaluates a graph as an opacity, at a hit on a mesh. An alpha test has neither the ray nor the tangents.
+    /// Evaluates a graph as an opacity, at a hit on a mesh. An alpha test has neither the tangents nor the ray, so
+    /// the ray is taken to meet the side that it has hit head on.
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     #[cfg_attr(not(target_arch = "nvptx64"), inline(never))]
     pub fn opacity(self, textures: Textures, graph: u32) -> f32 {
@@ -82,6 +83,8 @@ impl<'a> Surface<'a> {
         let shading_normal = select(max_component(abs(shading_normal)) > 0.0, shading_normal, geometric_normal);
         let point = interpolate([a.position, b.position, c.position], &self.hit);
         let mut registers = self.registers(point, shading_normal, geometric_normal);
+        let normal = normalize(self.transform(Transform::NORMAL_TO_WORLD, geometric_normal));
+        registers.set_vector(input::DIRECTION, select(self.hit.is_front, -normal, normal));
         clamp(run(textures.all.get(graph).words, &mut registers, &textures, Some(&self)).x, 0.0, 1.0)
     }
 

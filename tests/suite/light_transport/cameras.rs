@@ -77,3 +77,15 @@ fn a_film_that_cuts_through_glass_absorbs_only_there() {
         }
     }
 }
+
+#[test]
+fn the_sky_shows_beyond_the_far_plane() {
+    let through = |far: f64| {
+        let scene = format!(
+            r#"Scene(camera: (position: (0, 0, 5), look_at: (0, 0, 0), fov: 1, far: {far}), sky: Uniform(color: (1, 1, 1)),
+            materials: {{"black": Diffuse(color: (0, 0, 0))}}, nodes: [(shape: Sphere(), material: "black")])"#
+        );
+        mean(&TestDir::with(&[("a.ron", scene.as_bytes())]).render("a.ron --size 4x4 --spp 1"))
+    };
+    assert_eq!([through(3.9), through(4.1)], [1.0, 0.0]);
+}

@@ -164,3 +164,21 @@ fn a_textured_emitter_is_sampled_where_it_is_bright() {
     // Sampled by area, nearly every pixel would be black.
     assert!(image.iter().filter(|pixel| f64::from(pixel[0]) < 0.2 * expected).count() < image.len() / 10);
 }
+
+#[test]
+fn a_smooth_spot_fades_by_a_smoothstep_of_the_cosine() {
+    let spot =
+        "Spot(position: (0, 1, 0), direction: (1, -1, 0), intensity: (1, 1, 1), inner: 0, outer: 60, smooth: true)";
+    let t = (0.5f64.sqrt() - 0.5) / 0.5;
+    assert_near(floor_radiance("", &format!("lights: [{spot}]"), &[]), t * t * (3.0 - 2.0 * t) / PI);
+}
+
+#[test]
+fn a_sun_can_be_hidden_from_the_camera() {
+    let looking_at = |in_camera: bool| {
+        let sun =
+            format!("lights: [Sun(direction: (-1, 0, 0), irradiance: (1, 1, 1), size: 9, in_camera: {in_camera})]");
+        radiance_towards("(0, 0, 0)", "(1, 0, 0)", &sun, &[], "")
+    };
+    assert!(looking_at(true) > 1.0 && looking_at(false) == 0.0);
+}

@@ -5,6 +5,7 @@ mod cameras;
 mod caustics;
 mod lights;
 mod media;
+mod shader_graphs;
 mod surfaces;
 mod visibility;
 
