@@ -59,12 +59,11 @@ class Lit(Stage):
 class Output(Lit):
     def passes(self, engine):
         """Each pass of a multi-layer EXR, by the names of its channels."""
-        getattr(bpy.utils, "expose_bundled_modules", lambda: None)()
+        bpy.utils.expose_bundled_modules()
         import OpenImageIO
 
         settings = self.scene.render.image_settings
-        if hasattr(settings, "media_type"):
-            settings.media_type = "MULTI_LAYER_IMAGE"
+        settings.media_type = "MULTI_LAYER_IMAGE"
         settings.file_format = "OPEN_EXR_MULTILAYER"
         self.scene.render.engine, self.scene.render.filepath = engine, str(FOLDER / "passes.exr")
         with quiet():
@@ -78,6 +77,7 @@ class Output(Lit):
             part += 1
         return channels, metadata
 
+    @unittest.skipIf(bpy.app.version < (5, 0), "the module lacks OpenImageIO")
     def test_passes(self):
         layer = bpy.context.view_layer
         for name in ("z", "mist", "position", "normal", "object_index", "material_index", "cryptomatte_object"):

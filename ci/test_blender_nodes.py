@@ -136,6 +136,9 @@ class Nodes(Comparison):
         for dimensions, feature in itertools.product(("1D", "2D", "3D", "4D"), options("TexVoronoi", "feature")):
             inputs = ({} if dimensions == "1D" else {"Vector": POINT}) | ({"W": X} if dimensions in "1D 4D" else {})
             for output in range(3 if "F" in feature else 1):
+                # Only the colours of these cells are not Blender's.
+                if (dimensions, output) == ("4D", 1) and bpy.app.version < (5, 0):
+                    continue
                 voronoi = N("TexVoronoi", output, voronoi_dimensions=dimensions, feature=feature, Scale=1.3, **inputs)
                 cases[f"{dimensions} {feature} {output}"] = signed(voronoi) if output == 2 else voronoi
         for metric in options("TexVoronoi", "distance"):

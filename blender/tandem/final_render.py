@@ -114,7 +114,7 @@ class FinalRender:
         result = self.engine.begin_result(
             0, bottom, width, height, layer=self.view_layer, view=self.engine.active_view_get()
         )
-        for target in result.layers[0].passes:
-            if target.name in images:
-                target.rect.foreach_set(np.ascontiguousarray(images[target.name], np.float32).ravel())
+        targets = result.layers[0].passes
+        pixels = [images.get(each.name, np.zeros(width * height * each.channels)).ravel() for each in targets]
+        targets.foreach_set("rect", np.concatenate(pixels, dtype=np.float32))
         self.engine.end_result(result)

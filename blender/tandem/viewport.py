@@ -126,6 +126,9 @@ class Viewport:
             self.error = ""
         except (RendererError, OSError) as error:
             self.error = str(error)
+        except Exception as error:
+            self.error = f"the add-on has failed: {error!r}"
+            raise
 
     def draw(self, engine: bpy.types.RenderEngine, context: bpy.types.Context, depsgraph: bpy.types.Depsgraph) -> None:
         session, scene = self.session, depsgraph.scene_eval

@@ -26,6 +26,12 @@ impl<'a> Translator<'a> {
             (["add" | "sub" | "neg"] | ["mul" | "mad", "lo"] | ["setp", "eq" | "ne"], _, Type::U16) => {
                 self.integer_arithmetic(operation, inputs, ty, false)
             }
+            (["setp", comparison], _, Type::U16) if is_signed => {
+                // In the upper half of a word, the signs are where a 32-bit comparison looks for them.
+                let operands = self.read_all::<2>(inputs, ty)?;
+                let raised = operands.map(|x| self.module.op_with_constant(Op::ShiftLeftLogical, x, 16));
+                Ok(self.module.op(integer_comparison(comparison, true)?, Type::Bool, &raised))
+            }
             (_, _, Type::U16) if is_signed => Err(Unsupported),
             _ => self.integer_arithmetic(operation, inputs, ty, is_signed),
         }

@@ -19,7 +19,7 @@ pub const MANHATTAN: u32 = 1 << 6;
 pub const CHEBYSHEV: u32 = 2 << 6;
 pub const MINKOWSKI: u32 = 3 << 6;
 const METRIC: u32 = 3 << 6;
-/// Hashes the cells as Blender did before 5.0, and still does in one dimension. It is for up to three.
+/// Hashes the cells as Blender did before 5.0, and still does in one dimension. In four, only the points are the same.
 pub const LOOKUP3: u32 = 1 << 8;
 
 pub(super) struct Parameters {
@@ -98,14 +98,18 @@ impl Parameters {
     fn hash(&self, cell: [i32; 4]) -> (Rgb, [f32; 4]) {
         let dimensions = self.dimensions();
         if self.option & LOOKUP3 != 0 {
-            let mut color = splat(0.0);
-            for channel in set_bits(if dimensions < 4 { 0b111 } else { 0 }) {
-                // The channel's number is one more key.
-                let key = |axis: usize| if axis < dimensions as usize { cell[axis] as f32 } else { channel as f32 };
-                let value = hash_floats(dimensions + u32::from(channel > 0), [key(0), key(1), key(2), key(3)]);
-                color = vec3(color.y, color.z, value);
+            let mut keys = [cell[0] as f32, cell[1] as f32, cell[2] as f32, cell[3] as f32];
+            let mut values = [0.0; 4];
+            for channel in set_bits(0b1111) {
+                // The channel's number is one more key. Where there is no room for that, the keys are rotated.
+                let key = |axis: usize| if axis < dimensions as usize { keys[axis] } else { channel as f32 };
+                let count = (dimensions + u32::from(channel > 0)).min(4);
+                values = [values[1], values[2], values[3], hash_floats(count, [key(0), key(1), key(2), key(3)])];
+                if dimensions == 4 {
+                    keys = [keys[3], keys[0], keys[1], keys[2]];
+                }
             }
-            (color, [color.x, color.y, color.z, 0.0])
+            (vec3(values[0], values[1], values[2]), values)
         } else if dimensions == 4 {
             let position @ [r, g, b, _] = pcg(cell);
             (vec3(r, g, b), position)
