@@ -76,6 +76,11 @@ impl Frame {
         Self { settings: Settings { bounces: Some(bounces), ..self.settings }, ..self }
     }
 
+    /// Sets the max number of scattering events in volumes on a path, from 1 for single scattering to the default of 1,024.
+    pub fn volume_bounces(self, bounces: u32) -> Self {
+        Self { settings: Settings { volume_bounces: Some(bounces), ..self.settings }, ..self }
+    }
+
     /// Sets whether light is transported as in pbrt and Mitsuba, so that pictures can be compared with theirs: rough
     /// surfaces scatter only once and so lose energy, coarse meshes show the shadow terminator, and no light of no
     /// size gets through solid glass or off a mirror.

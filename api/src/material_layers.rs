@@ -198,6 +198,12 @@ impl Material {
         self.with(Input::ThinWalled, is_thin)
     }
 
+    /// Sets whether refraction leaves radiance as it is, as in Cycles, rather than scaling it by the square of the relative
+    /// index. That shows only where light crosses the surface once, as at a window that is a single face.
+    pub fn unscaled_radiance(self, is_unscaled: bool) -> Self {
+        self.with(Input::UnscaledRadiance, is_unscaled)
+    }
+
     /// Sets a normal map for the coat, which does not follow the [base's](Self::normal_map).
     pub fn coat_normal_map(self, map: impl Into<Map>, strength: f32) -> Self {
         self.with(Input::CoatNormal, strength).with_map(Input::CoatNormal, map)

@@ -47,6 +47,10 @@ pub struct Setup {
     #[arg(long, value_name = "N", value_parser = count(settings::BOUNCES))]
     pub bounces: Option<u32>,
 
+    /// Max scattering events in volumes on a path: 1 is single scattering [default: 1024]
+    #[arg(long, value_name = "N", value_parser = count(settings::VOLUME_BOUNCES))]
+    pub volume_bounces: Option<u32>,
+
     /// The random seed
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub seed: u64,
@@ -182,6 +186,7 @@ impl Setup {
         Ok(Settings {
             size: self.size,
             bounces: self.bounces,
+            volume_bounces: self.volume_bounces,
             guiding: self.no_guiding.then_some(false),
             textbook: self.textbook.then_some(true),
             ..self.render.settings()?

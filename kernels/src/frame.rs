@@ -27,6 +27,8 @@ pub struct Frame {
     pub max_bounces: u32,
     /// How many bounces on glass a path may have that do not count towards `max_bounces`.
     pub glass_bounces: u32,
+    /// Max free bounces of a path, at a vertex in a medium. The last one gathers only direct light.
+    pub medium_bounces: u32,
     /// Russian roulette survival probability at a non-specular first hit. Lower is faster and noisier, but unbiased.
     pub first_hit_survival: f32,
     pub seed: u32,
@@ -169,6 +171,7 @@ impl Frame {
 
         max_bounces: 0,
         glass_bounces: 0,
+        medium_bounces: Self::MAX_MEDIUM_BOUNCES,
         first_hit_survival: 1.0,
         seed: 0,
         medium: NONE,

@@ -20,6 +20,8 @@ use tandem_bvh::{Hit, Ray, Traversal};
 /// A walk that takes more steps than these leaves where it entered, so that its light is not lost.
 const MAX_STEPS: u32 = 256;
 const MAX_STEPS_IF_OPEN: u32 = 16;
+/// A walk starts one ray offset deep. With a mean free path of only a few of those, too much of its light would be absorbed.
+const MIN_PATH_IN_OFFSETS: f32 = 100.0;
 /// The walk plays Russian roulette below this throughput.
 const ROULETTE_WEIGHT: f32 = 0.6;
 
@@ -104,7 +106,7 @@ impl RandomWalk {
             length: 0.0,
             throughput: start.throughput,
             roulette_scale: start.roulette_scale,
-            extinction,
+            extinction: vec_min(extinction, splat(rcp(MIN_PATH_IN_OFFSETS * start.surface.ray_offset.abs()))),
             albedo: vec3(invert(start.color.x), invert(start.color.y), invert(start.color.z)),
             anisotropy,
             color: start.color,

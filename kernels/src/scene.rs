@@ -13,6 +13,7 @@ use crate::texels::Texels;
 use crate::texture::Textures;
 use crate::volume::Volumes;
 use bytemuck::{Pod, Zeroable};
+use tandem_bvh::Hit;
 use tandem_intrinsics::Buffer;
 
 /// The flat arrays of a scene. Every index in them is in range.
@@ -206,6 +207,12 @@ impl TriangleTangents {
         };
         [tangent(self.corners[0], a.normal), tangent(self.corners[1], b.normal), tangent(self.corners[2], c.normal)]
     }
+}
+
+/// Interpolates the values of a triangle's vertices.
+#[inline(always)]
+pub(crate) fn interpolate([a, b, c]: [Vec3; 3], hit: &Hit) -> Vec3 {
+    scale_add(b - a, hit.u, scale_add(c - a, hit.v, a))
 }
 
 impl Mesh<'_> {

@@ -5,7 +5,7 @@ use crate::guiding::GuidingKey;
 use crate::instance::{Instance, InstanceTransform, PrimitiveId, Shape, WorldPoint};
 use crate::material::Material;
 use crate::math::*;
-use crate::scene::{Scene, Vertex};
+use crate::scene::{Scene, Vertex, interpolate};
 use crate::shader_graph::Surface;
 use crate::texels::TexelPiece;
 use crate::{NONE, procedural, sphere};
@@ -38,11 +38,6 @@ pub struct SurfaceInteraction {
     pub shading_normal: Vec3,
     /// How far spawned rays start from the surface. Its sign bit is set for a back-face hit.
     ray_offset: f32,
-}
-
-#[inline(always)]
-pub(crate) fn interpolate([a, b, c]: [Vec3; 3], hit: &Hit) -> Vec3 {
-    scale_add(b - a, hit.u, scale_add(c - a, hit.v, a))
 }
 
 #[inline(always)]

@@ -16,7 +16,7 @@ use tonic::Status;
 use tonic::codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder};
 
 /// Increment this with any change to the wire format. The kernels' own types are covered by the hash of their sources.
-const VERSION: u32 = 7;
+const VERSION: u32 = 8;
 pub const METHOD: &str = "/tandem.Tracer/Trace";
 /// Metadata key of the protocol id, which is checked before any message is read.
 pub const PROTOCOL_KEY: &str = "tandem-protocol";

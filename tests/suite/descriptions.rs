@@ -153,6 +153,9 @@ fn materials() -> Vec<Change> {
             principled().iridescence(1.0).iridescence_ior_map(t.checks)
         }),
         M("Glass(dispersion: 2)", |_| Material::glass(1.5).dispersion(2.0)),
+        M("Principled(color: RED, transmission: 1, unscaled_radiance: true, emission: RED)", |_| {
+            principled().transmission(1.0).unscaled_radiance(true).emission(RED)
+        }),
         M("Principled(color: RED, transmission: 0.5, thin_walled: true)", |_| {
             principled().transmission(0.5).thin_walled(true)
         }),

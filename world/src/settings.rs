@@ -16,6 +16,7 @@ const DEFAULT_ADAPTIVE_SPP: u32 = 4096;
 
 pub const SPP: RangeInclusive<u32> = 1..=limits::SPP;
 pub const BOUNCES: RangeInclusive<u32> = 0..=limits::BOUNCES;
+pub const VOLUME_BOUNCES: RangeInclusive<u32> = 1..=tandem_kernels::frame::Frame::MAX_MEDIUM_BOUNCES;
 pub const TEXTURE_MEMORY: RangeInclusive<u32> = 1..=u32::MAX;
 pub const SHUTTER: RangeInclusive<f64> = 0.0..=limits::MAGNITUDE;
 pub const EXPOSURE: RangeInclusive<f32> = -60.0..=60.0;
@@ -194,6 +195,8 @@ settings! {
     spp: u32, Render "spp", Count(SPP);
     /// Max scattering events on a path. Unless it is given, most of those on glass are not counted.
     bounces: u32 = 8, Render "bounces", Count(BOUNCES);
+    /// Max scattering events in volumes and inside glass, on a path.
+    volume_bounces: u32 = *VOLUME_BOUNCES.end(), Render "volume_bounces", Count(VOLUME_BOUNCES);
     device: Device = Device::Auto, Render "device", Device;
     /// Frames per second of a sequence.
     fps: f64 = 24.0, Render "fps", Double(limits::FPS, "from 0.001 to 100000 frames a second");

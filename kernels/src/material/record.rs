@@ -178,6 +178,8 @@ impl Material {
     pub const DEFERRABLE_TANGENT_MAPS: u32 = 2048;
     /// One of its `maps` is a shader graph.
     pub const GRAPHS: u32 = 4096;
+    /// Refraction at its surface does not scale radiance by `1 / eta^2`.
+    pub const UNSCALED_RADIANCE: u32 = 8192;
 
     /// A thin wall that transmits with a lower GGX alpha than this is clear rather than frosted.
     pub const MAX_CLEAR_ALPHA: f32 = 0.011;

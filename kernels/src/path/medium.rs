@@ -162,7 +162,10 @@ impl Path {
             return self.counted_bounces() <= frame.max_bounces;
         }
         self.bounce_and_flags = (self.bounce_and_flags | PASSES_PANES) + FREE_BOUNCE;
-        frame.max_bounces > 0 && self.free_bounces() <= Frame::MAX_MEDIUM_BOUNCES
+        if self.free_bounces() >= frame.medium_bounces {
+            self.bounce_and_flags += frame.max_bounces.saturating_sub(self.counted_bounces());
+        }
+        frame.max_bounces > 0 && self.free_bounces() <= frame.medium_bounces
     }
 
     /// The shadow ray from a vertex in a medium: `L = beta * phase * Li / p_light`, with MIS against the phase function.

@@ -3,8 +3,7 @@
 use super::{Registers, input, run};
 use crate::instance::{Instance, InstanceTransform, Shape};
 use crate::math::*;
-use crate::scene::{Mesh, Scene};
-use crate::surface::interpolate;
+use crate::scene::{Mesh, Scene, interpolate};
 use crate::texture::Textures;
 use core::mem::offset_of;
 use tandem_bvh::Hit;

@@ -201,3 +201,24 @@ fn a_grid_from_memory_is_fitted_into_its_shape() {
     let expected = (-0.5f64 * (1.9 - 0.19 / 8.0)).exp();
     assert!((mean(&radiance) / expected - 1.0).abs() < 0.015, "{}", mean(&radiance));
 }
+
+#[test]
+fn single_scattering_ends_a_path_after_its_direct_light() {
+    // Isotropic single scattering of an even sky, seen head on in a white half space: (1 - ln 2) / 2.
+    let rest = r#"sky: Uniform(color: (1, 1, 1)), materials: {"fog": Volume(scattering: (1, 1, 1))},
+        nodes: [(shape: Plane, material: "fog")]"#;
+    let radiance = radiance_towards("(0, 1, 0)", "(0, 0, 0)", rest, &[], "--volume-bounces 1 --spp 4096");
+    assert_near(radiance, (1.0 - 2f64.ln()) / 2.0);
+}
+
+#[test]
+fn subsurface_scattering_of_no_reach_keeps_its_light() {
+    for scale in [0.0, 1e-7, 1e-5] {
+        let wax = format!("color: (0.8, 0.8, 0.8), specular: 0, subsurface: 1, subsurface_scale: {scale}");
+        let rest = format!(
+            r#"sky: Uniform(color: (1, 1, 1)), materials: {{"wax": Principled({wax})}}, nodes: [(shape: Sphere(), material: "wax")]"#
+        );
+        let radiance = radiance_towards("(0, 0, 4)", "(0, 0, 0)", &rest, &[], "");
+        assert!((0.7..0.85).contains(&radiance), "{radiance} at a scale of {scale}");
+    }
+}

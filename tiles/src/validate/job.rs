@@ -28,7 +28,8 @@ impl Job {
         ensure(
             has_valid_size(frame)
                 && frame.max_bounces <= MAX_BOUNCES
-                && frame.glass_bounces <= Frame::MAX_GLASS_BOUNCES,
+                && frame.glass_bounces <= Frame::MAX_GLASS_BOUNCES
+                && frame.medium_bounces <= Frame::MAX_MEDIUM_BOUNCES,
             "the picture is past the limits",
         )
     }

@@ -67,6 +67,8 @@ pub enum Input {
     Dispersion,
     /// 1 if the transmission is through a sheet, and 0 if it is into a solid.
     ThinWalled,
+    /// 1 if refraction leaves radiance as it is, as in Cycles.
+    UnscaledRadiance,
     /// The scattering coefficient of a volume or inside glass, per unit of distance.
     Scattering,
     /// The mean cosine of scattering in a volume, inside glass or under a surface.
@@ -86,7 +88,7 @@ pub enum Input {
 
 impl Input {
     /// The inputs that a principled material has beyond the metallic-roughness model.
-    pub(super) const LAYERS: [Self; 25] = {
+    pub(super) const LAYERS: [Self; 26] = {
         use Input::*;
         [
             Specular,
@@ -109,6 +111,7 @@ impl Input {
             DiffuseTransmissionColor,
             Dispersion,
             ThinWalled,
+            UnscaledRadiance,
             Subsurface,
             SubsurfaceRadius,
             SubsurfaceScale,
@@ -185,6 +188,7 @@ impl Input {
             }
             Self::Dispersion => textured(Param::scalar("dispersion", DISPERSION).or(0.0), "dispersion_texture"),
             Self::ThinWalled => value(Param::switch("thin_walled")),
+            Self::UnscaledRadiance => value(Param::switch("unscaled_radiance")),
             Self::Scattering => value(Param::color("scattering").or(0.0)),
             Self::ScatteringAnisotropy => value(Param::scalar("scattering_anisotropy", MEAN_COSINE).or(0.0)),
             Self::Subsurface => textured(fraction("subsurface").or(0.0), "subsurface_texture"),

@@ -93,6 +93,9 @@ pub fn material_record(desc: &MaterialDesc, textures: &Arena<TextureData>) -> Ma
         record.flags |= Material::VERTEX_ALPHA;
         record.alpha_cutoff = if let VertexAlpha::Cutoff(cutoff) = vertex_alpha { cutoff } else { 0.0 };
     }
+    if desc.scalar(Input::UnscaledRadiance) > 0.0 {
+        record.flags |= Material::UNSCALED_RADIANCE;
+    }
     if desc.is_one_sided {
         record.flags |= Material::ONE_SIDED;
     }
