@@ -6,6 +6,7 @@ import json
 import os
 import sys
 from pathlib import Path
+from unittest import mock
 
 import bpy
 import numpy as np
@@ -24,6 +25,9 @@ def split_normals(mesh):
 if bpy.app.version < (4, 1):
     sys.modules["tandem.scene.mesh_data"].corner_normals = split_normals
     bpy.types.ID.is_missing = False
+
+mesh_data = sys.modules["tandem.scene.mesh_data"]
+mesh_data.read = mock.Mock(wraps=mesh_data.read)
 
 scene = bpy.context.scene
 scene.render.engine = "TANDEM"
@@ -46,7 +50,7 @@ def write_state():
     for session in (each for each in gc.get_objects() if type(each) is session_type):
         state |= {
             "status": session.status(),
-            "mesh_reads": session.exporter.meshes.reads,
+            "mesh_reads": mesh_data.read.call_count,
             "last_load": session.last_load,
             "pid": session.process.child.pid,
         }

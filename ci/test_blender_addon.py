@@ -154,7 +154,8 @@ class Viewport(Lit):
         cameras = module("scene.cameras")
         session = self.enterContext(closing(module("viewport").Session(["--device=cpu"], lambda: None)))
         self.scene.tandem.preview_samples = 16
-        meshes = session.exporter.meshes
+        mesh_data = module("scene.mesh_data")
+        read_mesh = self.enterContext(mock.patch.object(mesh_data, "read", wraps=mesh_data.read))
 
         def on_update(scene, depsgraph):
             session.update_scene(depsgraph, None)
@@ -179,18 +180,18 @@ class Viewport(Lit):
         session.update_view(view, (96, 64), self.scene)
         bpy.app.handlers.depsgraph_update_post.append(on_update)
         first, written = finished_frame(), files()
-        self.assertEqual((meshes.reads, len(written), session.last_load["meshes_built"]), (3, 3, 3))
+        self.assertEqual((read_mesh.call_count, len(written), session.last_load["meshes_built"]), (3, 3, 3))
 
         self.cube.location.x -= 1.5
         bpy.data.lights["SUN"].energy = 3
         self.ball.data.materials[0].node_tree.nodes["Principled BSDF"].inputs["Base Color"].default_value[1] = 0.8
         moved = finished_frame()
-        self.assertEqual((meshes.reads, files(), session.last_load["is_live_edit"]), (3, written, True))
+        self.assertEqual((read_mesh.call_count, files(), session.last_load["is_live_edit"]), (3, written, True))
         self.assertGreater(difference(moved, first, 8), 0.1)
 
         self.cube.modifiers.new("smooth", "SUBSURF").render_levels = 1
         smoothed = finished_frame()
-        self.assertEqual((meshes.reads, len(files()), session.last_load["meshes_built"]), (4, 3, 1))
+        self.assertEqual((read_mesh.call_count, len(files()), session.last_load["meshes_built"]), (4, 3, 1))
         bpy.app.handlers.depsgraph_update_post.remove(on_update)
         self.assertLess(difference(smoothed, render("CYCLES"), 8), 0.04)
 
@@ -227,6 +228,15 @@ class Export(Lit):
         (FOLDER / "moved.png").unlink()
         (self.folder / "first").rename(self.folder / "second")
         self.assertNotIn("warning", self.assert_renders("second/scene.ron", expected))
+
+    def test_export_keeps_what_is_not_yet_keyed(self):
+        self.cube["weight"] = 1.0
+        for path in ("location", '["weight"]'):
+            self.cube.keyframe_insert(path)
+        bpy.context.view_layer.update()
+        self.cube.location.x, self.cube["weight"] = 2.5, 3.0
+        bpy.ops.export_scene.tandem(filepath=str(self.folder / "scene.ron"))
+        self.assertEqual((self.cube.location.x, self.cube["weight"]), (2.5, 3))
 
     def test_a_blend_file_opens_without_its_scripts(self):
         expected = render()
@@ -312,6 +322,21 @@ class BadInput(Lit):
             "passes.*Vector",
         ):
             self.assertRegex(warnings(), expected)
+
+    def test_a_huge_material_spoils_only_itself(self):
+        made_of = self.cube.data.materials[0] = diffuse()
+        tree = made_of.node_tree
+        value = N("TexNoise").build(tree)
+        for _ in range(400):
+            following = N("Math", operation="SINE").build(tree)
+            tree.links.new(value, following.node.inputs[0])
+            value = following
+        tree.links.new(value, tree.nodes["Diffuse BSDF"].inputs["Color"])
+        self.ball.data.materials[0] = diffuse((3, 3, 3))
+        self.scene.view_layers.new("empty").use_solid = False
+        self.assertGreater(render().mean(), 0.1)
+        self.assertIn(f'material "{made_of.name}": its chain of nodes is too long', warnings())
+        self.assertIn(f'"{self.ball.data.materials[0].name}": this colour reflects more', warnings())
 
     def test_a_tandem_that_fails_is_reported(self):
         programs = {

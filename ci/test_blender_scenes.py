@@ -122,6 +122,13 @@ class Worlds(Stage):
         world(N("TexSky", sun_elevation=0.5, sun_rotation=2), 0.05)
         self.assert_like_cycles()
 
+    def test_single_scattering(self):
+        world((0.5, 0.5, 0.5))
+        light("SUN", (1, 0, 2), energy=3)
+        shape("cube", material(Volume=N("VolumeScatter", Density=0.6)), (0, 0, 1.9), size=4)
+        self.scene.cycles.volume_bounces = 0
+        self.assert_like_cycles(limit=0.04)
+
     def test_fog(self):
         world((0, 0, 0), Volume=N("VolumePrincipled", Density=0.08))
         light("SPOT", (2, 0, 4), energy=900, spot_size=0.9)
@@ -227,7 +234,8 @@ class Geometry(Stage):
     def test_slots_mirrors_and_shears(self):
         self.cube.data.materials.append(material(N("BsdfDiffuse", Color=N("TexNoise", 1))))
         self.cube.data.materials.append(None)
-        self.cube.data.polygons.foreach_set("material_index", [0, 1, 2, 1, 0, 2])
+        self.cube.data.materials.append(self.cube.data.materials[0])
+        self.cube.data.polygons.foreach_set("material_index", [0, 1, 2, 3, 0, 3])
         twin = place(self.cube.data, (0, -2, 0.4))
         twin.scale = (-0.6, 0.5, 0.5)
         twin.material_slots[1].link = "OBJECT"
@@ -282,6 +290,20 @@ class Geometry(Stage):
         unreflected = shape("cone", diffuse(RED), (0, 0.5, 1), radius1=0.4)
         unreflected.visible_glossy = unreflected.visible_transmission = False
         self.assert_like_cycles(limit=0.04)
+
+    def test_window_of_one_face(self):
+        for x, turn in [(-1.2, 1), (1.2, -1)]:
+            pane = material(N("BsdfGlass", Roughness=0, IOR=1.2))
+            shape("plane", pane, (x, -2, 1.5), size=2, rotation=(turn * math.pi / 2, 0, 0))
+        self.assert_like_cycles(limit=0.05)
+
+    def test_tangents_of_another_uv_map(self):
+        mesh = self.floor.data
+        mesh.uv_layers.new(name="turned").data.foreach_set("uv", [0, 1, 0, 0, 1, 0, 1, 1])
+        tilted = N("NormalMap", uv_map="turned", Color=(0.8, 0.5, 0.9))
+        mesh.materials[0] = material(N("BsdfDiffuse", Normal=tilted))
+        light("SUN", (3, 0, 1), energy=3)
+        self.assert_like_cycles(limit=0.05)
 
     def test_transparent_film_and_holdout(self):
         self.scene.render.film_transparent = self.cube.is_holdout = True

@@ -112,6 +112,7 @@ class Shaders(Comparison):
                 "AddShader", _0=N("BsdfDiffuse", Color=(0.4, 0.1, 0.1)), _1=N("BsdfAnisotropic", Color=(0.1, 0.2, 0.4))
             ),
             "faint glow": mix(0.6, glow, CLEAR),
+            "added to clear": N("AddShader", _0=CLEAR, _1=N("Emission", Color=RED, Strength=0.2)),
             "no shadow": mix(shadow, MATTE, CLEAR),
             "unseen lamp": mix(camera, glow, CLEAR),
         }

@@ -30,8 +30,9 @@ class MissingImage(Exception):
 @dataclass(frozen=True)
 class ImageFile:
     name: str
-    # Whether its numbers are to be read without decoding sRGB.
+    # Whether Blender's colour space for it is linear, or not a colour's.
     is_linear: bool
+    # Whether the file holds floats, which tandem never decodes as sRGB.
     is_float: bool
 
 
@@ -94,13 +95,13 @@ class Assets:
         key = (image.name_full, user.frame_current if image.source == "SEQUENCE" else 0)
         if key not in self.images:
             try:
-                self.images[key] = self._store(image, user, is_linear, needs_conversion)
+                self.images[key] = self._store(image, user, is_linear, needs_conversion, warn)
             except OSError as error:
                 raise MissingImage(f'the image "{image.name}" cannot be read: {error}') from error
         return self.images[key]
 
     def _store(
-        self, image: bpy.types.Image, user: bpy.types.ImageUser, is_linear: bool, needs_conversion: bool
+        self, image: bpy.types.Image, user: bpy.types.ImageUser, is_linear: bool, needs_conversion: bool, warn: Warn
     ) -> ImageFile:
         is_sequence = image.source == "SEQUENCE"
         path = absolute_path(image.filepath_from_user(image_user=user) if is_sequence else image.filepath, image)
@@ -108,7 +109,7 @@ class Assets:
         # tandem takes floats as linear, and decodes nothing but sRGB.
         converts = (needs_conversion and image.is_float) or (suffix in FLOAT_SUFFIXES and not is_linear)
         if image.source == "TILED":
-            name = self._store_tiles(image, path)
+            name = self._store_tiles(image, path, warn)
         elif image.source == "GENERATED" or image.is_dirty or converts or suffix in FOREIGN_SUFFIXES:
             return self._store_pixels(image, is_linear)
         elif image.packed_file:
@@ -119,13 +120,19 @@ class Assets:
             raise MissingImage(f'the image "{image.name}" is missing: {path}')
         return ImageFile(name, is_linear, suffix in FLOAT_SUFFIXES)
 
-    def _store_tiles(self, image: bpy.types.Image, pattern: Path) -> str:
+    def _store_tiles(self, image: bpy.types.Image, pattern: Path, warn: Warn) -> str:
         def tile_path(number: int) -> Path:
             row, column = divmod(number - 1001, 10)
             return Path(str(pattern).replace("<UDIM>", str(number)).replace("<UVTILE>", f"u{column + 1}_v{row + 1}"))
 
         packed = {file.tile_number: file.packed_file.data for file in image.packed_files}
-        tiles = {tile.number: packed.get(tile.number) or tile_path(tile.number).read_bytes() for tile in image.tiles}
+        numbers = [tile.number for tile in image.tiles]
+        present = [number for number in numbers if number in packed or tile_path(number).is_file()]
+        if not present:
+            raise MissingImage(f'the image "{image.name}" is missing: {pattern}')
+        if missing := sorted(set(numbers) - set(present)):
+            warn(f'the image "{image.name}" lacks its tiles {", ".join(map(str, missing))}')
+        tiles = {number: packed.get(number) or tile_path(number).read_bytes() for number in present}
         stem = f"{_stem(image.name)}-{digest([*tiles.values(), str(list(tiles)).encode()])}"
         for number, data in tiles.items():
             self._write_as(f"{stem}.{number}{pattern.suffix}", [data])

@@ -23,20 +23,22 @@ class TandemEngine(bpy.types.RenderEngine):
     bl_use_shading_nodes_custom = False
     bl_use_postprocess = True
 
-    # Runs in place of a render. Only a render gets the scene evaluated at its render levels.
-    task: ClassVar[Task | None] = None
+    # What runs in place of a scene's render, by its name. Only a render evaluates a scene at its render levels.
+    tasks: ClassVar[dict[str, Task]] = {}
     # What the last render could not carry over, for the panel.
     warnings: ClassVar[list[str]] = []
     viewport: Viewport | None = None
+    # One engine renders all the view layers of a frame.
+    has_rendered = False
 
     def render(self, depsgraph: bpy.types.Depsgraph) -> None:
         try:
-            if TandemEngine.task:
-                TandemEngine.task(self, depsgraph)
+            if task := TandemEngine.tasks.get(depsgraph.scene.name):
+                task(self, depsgraph)
                 return
-            render = FinalRender(self, depsgraph)
-            TandemEngine.warnings = render.warnings
-            render.run()
+            if not self.has_rendered:
+                self.has_rendered, TandemEngine.warnings = True, []
+            FinalRender(self, depsgraph, TandemEngine.warnings).run()
         except (RendererError, OSError) as error:
             self._fail(str(error))
         except Exception as error:

@@ -9,7 +9,7 @@ import bpy
 from bpy.props import StringProperty
 from bpy_extras.io_utils import ExportHelper
 
-from . import passes
+from . import passes, unkeyed_edits
 from .assets import Assets, digest, write_whole
 from .engine import ENGINE, TandemEngine
 from .ron import Word, dumps_scene
@@ -70,13 +70,13 @@ def export_scene(
     render.engine = ENGINE
     # The compositor might write files of its own.
     render.use_compositing = render.use_sequencer = render.use_freestyle = render.use_multiview = False
-    TandemEngine.task = write
+    TandemEngine.tasks[scene.name] = write
     try:
         bpy.ops.render.render(scene=scene.name)
     finally:
-        TandemEngine.task = None
+        del TandemEngine.tasks[scene.name]
     if not outcomes:
-        raise RuntimeError("the scene could not be exported; Blender's console has the cause")
+        raise RuntimeError("none of the scene's view layers is used for rendering")
     return path, outcomes[0]
 
 
@@ -92,7 +92,8 @@ class ExportOperator(bpy.types.Operator, ExportHelper):
         # The user's scene keeps its settings and its last render.
         scene = context.scene.copy()
         try:
-            _, warnings = export_scene(scene, Path(bpy.path.abspath(self.filepath)).absolute())
+            with unkeyed_edits.preserved():
+                _, warnings = export_scene(scene, Path(bpy.path.abspath(self.filepath)).absolute())
         except RuntimeError as error:
             self.report({"ERROR"}, str(error).removeprefix("Error: "))
             return {"CANCELLED"}

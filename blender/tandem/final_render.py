@@ -10,11 +10,11 @@ import numpy as np
 
 from . import passes, settings
 from .assets import Assets
-from .process import Process, Reply
-from .ron import dumps_scene
+from .process import Process, RendererError, Reply
+from .ron import dumps_scene, name_the_place
 from .scene import cameras
 from .scene.exporter import Exporter, Shot
-from .scene.objects import HOLDOUT
+from .scene.shapes import HOLDOUT
 
 # How long Esc may go unnoticed.
 POLL_SECONDS = 0.05
@@ -36,18 +36,20 @@ def _seed(scene: bpy.types.Scene) -> int:
 
 
 class FinalRender:
-    def __init__(self, engine: bpy.types.RenderEngine, depsgraph: bpy.types.Depsgraph) -> None:
+    def __init__(self, engine: bpy.types.RenderEngine, depsgraph: bpy.types.Depsgraph, warnings: list[str]) -> None:
         self.engine = engine
         self.depsgraph = depsgraph
         self.view_layer = depsgraph.view_layer.name
         self.passes = list(passes.enabled(depsgraph.view_layer))
         result = engine.get_result()
         self.size = (result.resolution_x, result.resolution_y)
-        self.warnings: list[str] = []
+        self.warnings = warnings
+        self.scene_text = ""
 
     def warn(self, message: str) -> None:
-        self.warnings.append(message)
-        self.engine.report({"WARNING"}, message)
+        if message not in self.warnings:
+            self.warnings.append(message)
+            self.engine.report({"WARNING"}, message)
 
     def run(self) -> None:
         scene = self.depsgraph.scene_eval
@@ -65,14 +67,15 @@ class FinalRender:
                 layers = {each.layer for each in self.passes if each.layer}
                 if HOLDOUT in shot.fields["materials"] and not scene.render.film_transparent:
                     layers.add("crypto-material")
+                self.scene_text = dumps_scene(shot.fields)
                 process.send(
-                    "render",
-                    scene=dumps_scene(shot.fields),
-                    seed=_seed(self.depsgraph.scene_eval),
-                    layers=sorted(layers),
+                    "render", scene=self.scene_text, seed=_seed(self.depsgraph.scene_eval), layers=sorted(layers)
                 )
                 self.engine.update_stats("", "Loading")
-                self.follow(process, shot)
+                try:
+                    self.follow(process, shot)
+                except RendererError as error:
+                    raise RendererError(name_the_place(str(error), self.scene_text)) from None
 
     def follow(self, process: Process, shot: Shot) -> None:
         while not self.engine.test_break():
@@ -81,7 +84,7 @@ class FinalRender:
                 continue
             match reply.kind:
                 case "warning":
-                    self.warn(reply.fields["text"])
+                    self.warn(name_the_place(reply.fields["text"], self.scene_text))
                 case "progress":
                     self.engine.update_progress(reply.fields["fraction"])
                     self.engine.update_stats(

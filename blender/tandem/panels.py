@@ -51,8 +51,10 @@ class TANDEM_PT_render(_Panel, bpy.types.Panel):
     bl_label = "Render"
 
     def draw(self, context: bpy.types.Context) -> None:
-        names = ("samples", "noise_threshold", "use_denoising", "max_bounces", "seed", "use_animated_seed")
-        self.properties(context.scene.tandem, *names)
+        chosen = context.scene.tandem
+        self.properties(chosen, "samples", "noise_threshold", "use_denoising")
+        self.properties(chosen, "max_bounces", "volume_bounces", "use_outlier_rejection", "use_caustic_blur")
+        self.properties(chosen, "seed", "use_animated_seed")
         self.properties(context.scene.render, "film_transparent", "use_motion_blur")
         if context.scene.render.use_motion_blur:
             self.properties(context.scene.render, "motion_blur_shutter", "motion_blur_position")

@@ -12,11 +12,18 @@ import numpy as np
 
 from .scene.cameras import Camera
 from .scene.context import light_group_name
-from .scene.objects import HOLDOUT
+from .scene.materials import VARIANT_MARK
+from .scene.shapes import HOLDOUT
 
 # The depth that Cycles gives the sky.
 SKY_DEPTH = 1e10
 CRYPTOMATTE_PASSES = 3
+UNSUPPORTED_OF_CYCLES = (
+    "denoising_store_passes",
+    "use_pass_shadow_catcher",
+    "use_pass_volume_direct",
+    "use_pass_volume_indirect",
+)
 UNSUPPORTED = (
     "vector",
     "uv",
@@ -126,9 +133,13 @@ def _index(kind: str, picture: Picture) -> Any:
     manifest = picture.cryptomatte_ids(kind)
     ids = picture.channels[f"Crypto{kind}00.R"].view(np.uint32)
     indices = np.zeros(ids.shape, np.float32)
-    for thing in bpy.data.objects if kind == "Object" else bpy.data.materials:
-        if thing.pass_index and thing.name in manifest:
-            indices[ids == manifest[thing.name]] = thing.pass_index
+    if kind == "Object":
+        by_name = {thing.name: thing.pass_index for thing in bpy.data.objects}
+    else:
+        by_name = {material.name_full: material.pass_index for material in bpy.data.materials}
+    for name, identifier in manifest.items():
+        if index := by_name.get(name.partition(VARIANT_MARK)[0]):
+            indices[ids == identifier] = index
     return indices
 
 
@@ -167,4 +178,6 @@ def unsupported(view_layer: bpy.types.ViewLayer) -> list[str]:
     """The names of the passes that are turned on, and that tandem lacks."""
     properties = view_layer.bl_rna.properties
     names = [properties[f"use_pass_{name}"].name for name in UNSUPPORTED if getattr(view_layer, f"use_pass_{name}")]
+    if cycles := getattr(view_layer, "cycles", None):
+        names += [cycles.bl_rna.properties[name].name for name in UNSUPPORTED_OF_CYCLES if getattr(cycles, name, False)]
     return names + [aov.name for aov in view_layer.aovs]

@@ -65,3 +65,14 @@ def dumps(value: Any, depth: int = 0) -> str:
 def dumps_scene(fields: dict[str, Any]) -> str:
     items = [f"{name}: {dumps(value, 1)}" for name, value in fields.items() if value is not None]
     return f"Scene{_lines('()', items, 0)}\n"
+
+
+def name_the_place(message: str, scene: str) -> str:
+    """tandem's messages start with a line of the scene, which the user never sees. This names its owner instead."""
+    place = re.search(r"\bscene:(\d+): ", message)
+    if place is None:
+        return message
+    for line in reversed(scene.split("\n")[: int(place[1])]):
+        if owner := re.match(r'(?: {8}| +\(name: )("(?:[^"\\]|\\.)*")| {4}(\w+):', line):
+            return message.replace(place[0], f"{owner[1] or owner[2]}: ", 1)
+    return message

@@ -66,6 +66,23 @@ class SceneSettings(bpy.types.PropertyGroup):
             max=1023,
             **_like_cycles("max_bounces", 12),
         ),
+        "volume_bounces": IntProperty(
+            name="Volume Bounces",
+            description="With 0, light scatters only once in volumes",
+            min=0,
+            max=1023,
+            **_like_cycles("volume_bounces", 0),
+        ),
+        "use_outlier_rejection": BoolProperty(
+            name="Remove Fireflies",
+            description="Dim the samples that are far brighter than the rest of their pixel",
+            **_like_cycles("use_outlier_rejection", True, lambda cycles: cycles.sample_clamp_indirect > 0),
+        ),
+        "use_caustic_blur": BoolProperty(
+            name="Blur Caustics",
+            description="Roughen mirrors and glass after a diffuse bounce, which reduces noise",
+            **_like_cycles("use_caustic_blur", True, lambda cycles: cycles.blur_glossy > 0),
+        ),
         "preview_samples": IntProperty(
             name="Samples", description="The viewport rests at this many samples", min=1, max=MAX_SAMPLES, default=1024
         ),

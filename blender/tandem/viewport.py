@@ -11,7 +11,7 @@ import numpy as np
 from . import passes, settings
 from .assets import Assets
 from .process import Process, RendererError, Reply
-from .ron import dumps
+from .ron import dumps, name_the_place
 from .scene import cameras
 from .scene.exporter import Exporter
 
@@ -31,6 +31,7 @@ class Session:
         # Only one scene is under way at a time, so that it is known when a mesh's file is no longer needed.
         self.is_loading = False
         self.view: dict[str, Any] = {}
+        # What tandem says that the last change has cost it.
         self.last_load: dict[str, Any] = {}
         self.frame: Reply | None = None
         self.warnings: list[str] = []
@@ -74,14 +75,14 @@ class Session:
             case "frame":
                 self.frame = reply
             case "warning":
-                self.warnings.append(reply.fields["text"])
+                self.warnings.append(name_the_place(reply.fields["text"], self.sent_scene))
             case "loaded":
                 self.last_load, self.is_loading = reply.fields, False
                 if not reply.fields["is_live_edit"]:
                     self._remove_old_meshes()
                 self._send_scene()
             case "error":
-                self.error, self.is_loading = reply.fields["text"], False
+                self.error, self.is_loading = name_the_place(reply.fields["text"], self.sent_scene), False
                 self._send_scene()
 
     def status(self) -> str:

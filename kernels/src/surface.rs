@@ -37,7 +37,7 @@ pub struct SurfaceInteraction {
     pub normal: Vec3,
     pub shading_normal: Vec3,
     /// How far spawned rays start from the surface. Its sign bit is set for a back-face hit.
-    ray_offset: f32,
+    pub(crate) ray_offset: f32,
 }
 
 #[inline(always)]

@@ -45,7 +45,9 @@ def object_value(kind: str, name: str = "", index: int = 0) -> Expression:
 
 
 class Geometry:
-    """The background, where the position is the direction in which the camera looks."""
+    """That of the background, whose position is the ray's direction. Its subclasses are surfaces and volumes."""
+
+    is_background = True
 
     def __init__(self) -> None:
         self.position = from_y_up(RAY_DIRECTION)
@@ -66,6 +68,9 @@ class Geometry:
     def object_value(self, kind: str, name: str = "", index: int = 0) -> Expression:
         return of(0)
 
+    def tangents(self, uv_map: str) -> tuple[Expression, Expression]:
+        return of(0), of(0)
+
     def to_world(self, direction: Expression, is_normal: bool = False) -> Expression:
         return direction
 
@@ -84,8 +89,14 @@ class Geometry:
 
 
 class SurfaceGeometry(Geometry):
-    def __init__(self, is_backfacing: bool | None = None) -> None:
+    is_background = False
+
+    def __init__(self, is_backfacing: bool | None = None, active_uv: str = "") -> None:
         """`is_backfacing` fixes the side that rays come from."""
+        self.active_uv = active_uv
+        # What the nodes have asked for.
+        self.names_uv_maps = False
+        self.tangent_maps: list[str] = []
         side_test = _SIDE_TEST if is_backfacing is None else of(is_backfacing)
         self.position = world_input("WorldPosition")
         self.object_position = node("Position", is_vector=True)
@@ -98,8 +109,17 @@ class SurfaceGeometry(Geometry):
         self.normal = world_input("Normal") * self.side
         self.true_normal = world_input("GeometricNormal") * self.side
 
+    def _uv_map(self, name: str) -> str:
+        """The active one has no name."""
+        self.names_uv_maps |= bool(name)
+        return "" if name == self.active_uv else name
+
     def uv(self, name: str = "") -> Expression:
-        return mesh_pair("uv", name)
+        return mesh_pair("uv", self._uv_map(name))
+
+    def tangents(self, uv_map: str) -> tuple[Expression, Expression]:
+        self.tangent_maps.append(self._uv_map(uv_map))
+        return world_input("Tangent"), world_input("Bitangent")
 
     def attribute(self, name: str) -> tuple[Expression, Expression]:
         return mesh_attribute("attribute", name)
@@ -116,6 +136,8 @@ class SurfaceGeometry(Geometry):
 
 class VolumeGeometry(Geometry):
     """A volume's graph is baked for one object, in its space with the scale applied."""
+
+    is_background = False
 
     def __init__(self, matrix: Matrix, texture_space: tuple[Expression, Expression], has_grids: bool) -> None:
         super().__init__()

@@ -28,8 +28,9 @@ def _camera_to_world(node: Node) -> Matrix:
 
 
 def _in_camera_space(node: Node) -> Expression:
-    is_background = node.geometry.origin.equals(0) and node.geometry.position is node.geometry.generated
-    return apply_matrix(_camera_to_world(node).inverted_safe(), node.geometry.position, is_point=not is_background)
+    return apply_matrix(
+        _camera_to_world(node).inverted_safe(), node.geometry.position, is_point=not node.geometry.is_background
+    )
 
 
 def _in_window(node: Node) -> Expression:
@@ -77,7 +78,7 @@ def geometry_node(node: Node, output: str) -> Expression:
         "Incoming": geometry.incoming,
         "Backfacing": geometry.is_backfacing,
     }
-    return values.get(output) or _unsupported(node, output, 0.5)
+    return values[output] if output in values else _unsupported(node, output, 0.5)
 
 
 def _object_color(node: Node, kind: str, name: str = "") -> tuple[Expression, Expression]:
@@ -138,7 +139,7 @@ def vector_transform(node: Node, output: str) -> Expression:
 def light_path(node: Node, output: str) -> Expression:
     if output == "Ray Length":
         return expression.node("Distance", is_vector=False)
-    node.shading.reads_light_path = True
+    node.shading.light_path_outputs.add(output)
     if not any(output in outputs for outputs in LIGHT_PATHS.values()):
         return _unsupported(node, output, 0)
     return of(output in LIGHT_PATHS[node.shading.ray])

@@ -36,9 +36,8 @@ def normal_map(node: Node, output: str) -> Expression:
     direction = 2 * color - 1
     if space == "TANGENT":
         scaled = direction * vector(strength, strength, 0) + vector(0, 0, mix(1, direction.z, clamp(strength)))
-        normal = (
-            world_input("Tangent") * scaled.x + world_input("Bitangent") * scaled.y + world_input("Normal") * scaled.z
-        )
+        along_u, along_v = geometry.tangents(node.data.uv_map)
+        normal = along_u * scaled.x + along_v * scaled.y + world_input("Normal") * scaled.z
         # The export recognises this, if it is a plain image.
         return expression.node("NormalMap", normalize(normal) * geometry.side, color, strength, is_vector=True)
     if space.startswith("BLENDER"):
@@ -64,7 +63,9 @@ def vector_displacement(node: Node, output: str) -> Expression:
 def tangent(node: Node, output: str) -> Expression:
     if node.data.direction_type == "RADIAL":
         return node.geometry.radial_tangent(node.data.axis)
-    return cross(node.geometry.normal, normalize(cross(world_input("Tangent"), node.geometry.normal)))
+    return cross(
+        node.geometry.normal, normalize(cross(node.geometry.tangents(node.data.uv_map)[0], node.geometry.normal))
+    )
 
 
 def normal_node(node: Node, output: str) -> Expression:

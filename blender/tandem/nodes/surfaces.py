@@ -105,6 +105,10 @@ def _boosted(surface: Surface, share: Expression) -> list[Lobe]:
 
 
 def _add(node: Node, a: Surface, b: Surface) -> Surface:
+    if a.is_black() and b.is_black() and not (a.alpha.equals(1) and b.alpha.equals(1)):
+        # A sum is twice an even mix.
+        half = _mix(a, b, of(0.5))
+        return Surface(emission=2 * half.emission, alpha=half.alpha, tint=2 * half.tint)
     if not (a.alpha.equals(1) and b.alpha.equals(1)):
         node.warn("adding a transparent shader is approximated by an even mix")
         return replace(

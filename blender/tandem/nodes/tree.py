@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import bpy
 
 from .expression import Expression, Operand, of
-from .functions import average, luminance
+from .functions import average, luminance, truncate
 from .geometry import Geometry
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ class Shading:
     sky_override: Expression | None = None
 
     # What the evaluation has found.
-    reads_light_path: bool = False
+    light_path_outputs: set[str] = field(default_factory=set)
     reads_other_objects: bool = False
     sky_textures: list[bpy.types.Node] = field(default_factory=list)
     # The direction that each lookup in an equirectangular image was made with.
@@ -142,7 +142,7 @@ class Node:
         if socket is None:
             return of(default)
         value = self._linked_value(socket)
-        return value or of(_own_value(socket, default))
+        return of(_own_value(socket, default)) if value is None else value
 
     def implicit(self, name: str, default: Expression) -> Expression:
         """An input, such as a normal, that has no value of its own while nothing computes it."""
@@ -170,4 +170,5 @@ def _own_value(socket: bpy.types.NodeSocket, default: Operand) -> Any:
 def _convert(value: Expression, source_type: str, target_type: str) -> Expression:
     if target_type not in ("VALUE", "INT", "BOOLEAN"):
         return value
-    return luminance(value) if source_type == "RGBA" else average(value)
+    number = luminance(value) if source_type == "RGBA" else average(value)
+    return truncate(number) if target_type == "INT" else number

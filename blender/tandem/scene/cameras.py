@@ -109,14 +109,16 @@ def convert(
     width, height = picture_size(depsgraph.scene_eval)
     if render.pixel_aspect_x != render.pixel_aspect_y:
         warn("pixels are square, whatever the output's aspect says")
+    if to_world.is_negative:
+        warn("its negative scale does not mirror the picture")
     camera = from_projection(to_world, thing.calc_matrix_camera(depsgraph, x=width, y=height), border)
     if thing.type != "CAMERA":
         return camera
     data = thing.data
     camera = replace(camera, near=data.clip_start, far=max(data.clip_end, 1.001 * data.clip_start))
     if data.type == "PANO":
-        if not _is_whole_sphere(data):
-            warn("a panorama is always equirectangular, and shows all directions")
+        if not _is_whole_sphere(data) or border != WHOLE:
+            warn("a panorama is always equirectangular, and shows all directions, even in a render region")
         camera = replace(camera, projection="Panoramic")
     elif data.type == "CUSTOM":
         warn("a custom lens is drawn in perspective")

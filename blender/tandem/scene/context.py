@@ -1,11 +1,12 @@
 """What all parts of an export share."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import bpy
 
-from ..assets import Assets
+from ..assets import Assets, digest
 from ..nodes.geometry import Geometry
 from ..nodes.handlers import HANDLERS
 from ..nodes.tree import Node, Ray, Shading, Tree, find_output
@@ -17,6 +18,7 @@ from ..ron import Variant
 class Context:
     depsgraph: bpy.types.Depsgraph
     assets: Assets
+    is_cancelled: Callable[[], bool] = lambda: False
     report: Report = field(default_factory=Report)
     # The scene file's maps.
     materials: dict[str, Variant] = field(default_factory=dict)
@@ -46,4 +48,7 @@ def uses_nodes(owner: bpy.types.ID) -> bool:
 
 
 def light_group_name(name: str) -> str:
-    return re.sub(r"[^A-Za-z0-9_]", "_", name)[:40]
+    """tandem allows 40 ASCII letters, digits and underscores."""
+    if re.fullmatch(r"[A-Za-z0-9_]{1,40}", name) and name != "default":
+        return name
+    return f"{re.sub(r'[^A-Za-z0-9_]', '_', name)[:30]}_{digest([name.encode()])[:8]}"

@@ -7,21 +7,22 @@ from typing import Any
 
 import bpy
 
-from ..assets import Assets, absolute_path
+from ..assets import Assets
 from ..report import Report
-from ..ron import Variant, Word, dumps_scene
-from . import cameras, placement, worlds
+from ..ron import Variant, Word, dumps, dumps_scene
+from . import cameras, placement, unsupported, worlds
 from .cameras import Border, Camera
 from .context import Context
-from .materials import Materials
-from .objects import Collector, Instance, MeshCache
+from .instances import Collector, Instance, Instances
+from .materials import MaterialCache
+from .mesh_cache import MeshCache
 
 # The instants at which motion is sampled, as fractions of the shutter's interval.
 MOTION_STEPS = (0, 0.25, 0.5, 0.75, 1)
 SHUTTER_STARTS = {"START": 0, "CENTER": -0.5, "END": -1}
+# How far the objects' nodes are indented.
+NODE_DEPTH = 3
 SHADER_TYPES = ("MATERIAL", "NODETREE", "IMAGE")
-
-Instances = dict[Hashable, Instance]
 
 
 @dataclass
@@ -31,13 +32,6 @@ class Shot:
     fields: dict[str, Any]
     camera: Camera
     report: Report
-
-
-def _report_missing_libraries(report: Report) -> None:
-    for library in bpy.data.libraries:
-        path = absolute_path(library.filepath, library)
-        if library.is_missing or not (library.packed_file or path.exists()):
-            report.about("library", library.name)(f"it is missing, with all that was linked from it: {path}")
 
 
 def _reaches_past(camera: Camera, instances: Iterable[Instance]) -> bool:
@@ -53,6 +47,15 @@ def _frames_per_second(scene: bpy.types.Scene) -> float:
     return float(scene.render.fps / scene.render.fps_base)
 
 
+def _light_transport(scene: bpy.types.Scene) -> dict[str, Any]:
+    """Cycles does not count the bounce of direct light."""
+    settings = scene.tandem
+    return {
+        "bounces": settings.max_bounces + 1,
+        "volume_bounces": min(settings.volume_bounces, settings.max_bounces) + 1,
+    }
+
+
 def _film(scene: bpy.types.Scene) -> dict[str, Any]:
     is_box = hasattr(scene, "cycles") and scene.cycles.pixel_filter_type == "BOX"
     return {"filter": Word("Box" if is_box else "BlackmanHarris"), "transparent": scene.render.film_transparent}
@@ -63,8 +66,10 @@ class Exporter:
 
     def __init__(self, assets: Assets) -> None:
         self.assets = assets
-        self.materials = Materials()
+        self.materials = MaterialCache()
         self.meshes = MeshCache()
+        # The last export's instances, with the text of their nodes.
+        self.nodes: dict[Hashable, tuple[Instance, Word]] = {}
 
     def apply_updates(self, depsgraph: bpy.types.Depsgraph) -> None:
         self.materials.forget(shaders_changed=any(map(depsgraph.id_type_updated, SHADER_TYPES)))
@@ -80,31 +85,31 @@ class Exporter:
         self, context: Context, instances: Instances, instants: list[tuple[float, Instances]]
     ) -> dict[str, Any]:
         scene, view_layer = context.scene, context.depsgraph.view_layer_eval
-        _report_missing_libraries(context.report)
-        nodes = []
+        unsupported.warn_of_missing_libraries(context.report)
+        previous, self.nodes = self.nodes, {}
         for key, instance in instances.items():
-            if not placement.is_placeable(instance.matrix):
-                continue
-            track = [(time, others[key]) for time, others in instants if key in others and instance.has_motion_blur]
-            nodes.append(placement.node(instance, track))
+            old_instance, text = previous.get(key, (None, Word()))
+            if instance != old_instance:
+                track = [(time, others[key]) for time, others in instants if key in others and instance.has_motion_blur]
+                text = Word(dumps(placement.node(instance, track), NODE_DEPTH))
+            self.nodes[key] = instance, text
+        nodes = [text for _, text in self.nodes.values()]
         world = worlds.convert(context, getattr(view_layer, "world_override", None) or scene.world)
-        settings = scene.tandem
         return {
             "version": 1,
             "camera": None,
-            # Cycles does not count the bounce of direct light.
-            "render": Variant(bounces=min(settings.max_bounces + 1, 1024)),
+            "render": Variant(**_light_transport(scene)),
             "film": Variant(**_film(scene)),
             "sky": world.sky,
             "textures": context.textures,
             "materials": context.materials,
-            "nodes": [Variant(name="Z up", rotation=(-90, 0, 0), children=nodes + world.nodes)],
+            "nodes": [Variant(name="Z up", rotation=(-90, 0, 0), children=[*nodes, *world.nodes])],
         }
 
     def viewport_scene(self, depsgraph: bpy.types.Depsgraph, space: bpy.types.SpaceView3D | None) -> tuple[str, Report]:
         """The camera is sent separately."""
         context = Context(depsgraph, self.assets)
-        instances = Collector(context, self.materials, self.meshes, space).collect()
+        instances = Collector(context, self.materials, self.meshes).collect(space)
         fields = self._fields(context, instances, [])
         return dumps_scene(fields | {"camera": Variant(position=(0, 0, 1), look_at=(0, 0, 0))}), context.report
 
@@ -128,8 +133,8 @@ class Exporter:
             engine.frame_set(math.floor(time), time % 1)
             self.meshes.by_owner.clear()
             # Materials keep the values that they have at the frame itself.
-            scratch = Context(context.depsgraph, self.assets)
-            instants.append((step * shutter / fps, Collector(scratch, self.materials, self.meshes, None).collect()))
+            scratch = Context(context.depsgraph, self.assets, engine.test_break)
+            instants.append((step * shutter / fps, Collector(scratch, self.materials, self.meshes).collect()))
             views.append((step * shutter / fps, self._camera(scratch, engine, border)))
         engine.frame_set(frame, subframe)
         return instants, views
@@ -137,13 +142,15 @@ class Exporter:
     def shot(
         self, engine: bpy.types.RenderEngine, depsgraph: bpy.types.Depsgraph, size: tuple[int, int], border: Border
     ) -> Shot:
-        context = Context(depsgraph, self.assets)
-        instances = Collector(context, self.materials, self.meshes, None).collect()
+        context = Context(depsgraph, self.assets, engine.test_break)
+        instances = Collector(context, self.materials, self.meshes).collect()
         camera = self._camera(context, engine, border)
         if not _reaches_past(camera, instances.values()):
             camera = replace(camera, far=None)
         render = context.scene.render
-        is_blurred = render.use_motion_blur and render.motion_blur_shutter > 0
+        is_blurred = (
+            render.use_motion_blur and depsgraph.view_layer_eval.use_motion_blur and render.motion_blur_shutter > 0
+        )
         instants, views = self._sample_motion(context, engine, border) if is_blurred else ([], [])
         fields = self._fields(context, instances, instants)
 
@@ -158,6 +165,8 @@ class Exporter:
             **fields["render"].fields,
             noise=settings.noise_threshold or None,
             denoise=settings.use_denoising,
+            outlier_rejection=settings.use_outlier_rejection,
+            caustic_blur=settings.use_caustic_blur,
             shutter=instants[-1][0] if instants else None,
         )
         return Shot(fields, camera, context.report)

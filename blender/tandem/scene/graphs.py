@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..nodes.expression import Expression
+from ..nodes.expression import Expression, node, of
 from ..nodes.linear import affine_map
 from ..report import Warn
 from ..ron import Variant, Word
@@ -14,6 +14,9 @@ Source = tuple[str, str, int]
 ACTIVE_UV: Source = ("uv", "", 0)
 MAX_UV_SETS = 8
 NODE_ATTRIBUTES = 4
+# A little under tandem's limits for a graph.
+MAX_LIVE_NUMBERS = 95
+MAX_NODES = 15_000
 CHANNELS = {"X": "Red", "Y": "Green", "Z": "Blue"}
 # The operations whose operands have names.
 OPERAND_NAMES = {
@@ -32,13 +35,15 @@ class Inputs:
     uv_sets: dict[int, Source] = field(default_factory=dict)
     attributes: dict[int, Source] = field(default_factory=dict)
 
+    # Tangents follow the first set.
+    tangent_uv: Source = ACTIVE_UV
+
     def uv_set(self, source: Source) -> int | None:
-        """Tangents follow the first set, so it is kept for the active UV map."""
-        return _allocate(self.uv_sets, source, [0] if source == ACTIVE_UV else list(range(1, MAX_UV_SETS)))
+        return _allocate(self.uv_sets, source, [0] if source == self.tangent_uv else list(range(1, MAX_UV_SETS)))
 
     def attribute(self, source: Source) -> int | None:
         """An object's materials share its attributes, so each source prefers the same one in all of them."""
-        preferred = NODE_ATTRIBUTES - 1 if source[0] == "random" else source[2]
+        preferred = NODE_ATTRIBUTES - 1 if source[0] == "random" or source[1] == "pass_index" else source[2]
         return _allocate(self.attributes, source, [preferred, *range(NODE_ATTRIBUTES)])
 
 
@@ -59,6 +64,22 @@ def _option(name: str, value: Any) -> Any:
     return Word(value) if isinstance(value, str) and name != "file" else value
 
 
+def _is_too_large(parts: list[Expression]) -> bool:
+    """An estimate, from the nodes in the order in which they are evaluated."""
+    last_users = {operand: part for part in parts for operand in part.operands}
+    live = 0
+    for part in parts:
+        finished = {operand for operand in part.operands if last_users[operand] is part}
+        live += _width(part) - sum(map(_width, finished))
+        if live > MAX_LIVE_NUMBERS:
+            return True
+    return len(parts) > MAX_NODES
+
+
+def _width(part: Expression) -> int:
+    return 0 if part.value is not None else 3 if part.is_vector else 1
+
+
 class Textures:
     """The textures of one material, or of the world."""
 
@@ -74,6 +95,9 @@ class Textures:
         return name
 
     def graph(self, label: str, value: Expression, **fields: Any) -> str:
+        if _is_too_large(list(value.walk())):
+            self.warn(f"the nodes for its {label} are too many to evaluate at once, and are left out")
+            value = node("Normal", is_vector=True) if label.endswith("normal") else of(0.5)
         operands: dict[Expression, Any] = {}
         nodes: dict[str, Any] = {}
         for part in value.walk():
@@ -101,7 +125,7 @@ class Textures:
             self.warn("an IES profile or a volume's grid cannot be read here, and is taken as 1")
             return Variant("Constant", 1)
         if part.op in ("Tangent", "Bitangent"):
-            self.inputs.uv_set(ACTIVE_UV)
+            self.inputs.uv_set(self.inputs.tangent_uv)
         if part.op in OPERAND_NAMES:
             options = {name: _option(name, value) for name, value in part.options.items()}
             return Variant(part.op, **dict(zip(OPERAND_NAMES[part.op], operands, strict=False)), **options)

@@ -17,7 +17,9 @@ from .context import Context, uses_nodes
 from .graphs import Inputs, Textures
 from .meshes import BackFaces
 
-DEFAULT_NAME = "default"
+DEFAULT_NAME = "tandem: default"
+# Follows a material's name, where a scene has several versions of it.
+VARIANT_MARK = " | for "
 
 
 @dataclass
@@ -35,6 +37,8 @@ class Material:
     # Whether its volume needs nodes of its own.
     has_volume: bool = False
     reads_other_objects: bool = False
+    # Whether it would differ on a mesh with another active UV map.
+    names_uv_maps: bool = False
 
 
 def _plain_surface(material: bpy.types.Material | None) -> Surface:
@@ -51,21 +55,29 @@ def _appearance(surface: Surface) -> object:
 
 
 class _Translation:
-    def __init__(self, context: Context, source: bpy.types.Material, result: Material, warn: Warn) -> None:
+    def __init__(
+        self, context: Context, source: bpy.types.Material, result: Material, active_uv: str, warn: Warn
+    ) -> None:
         self.context = context
         self.source = source
         self.result = result
+        self.active_uv = active_uv
+        self.geometries: list[SurfaceGeometry] = []
         self.warn = warn
 
+    def geometry(self, is_backfacing: bool | None) -> SurfaceGeometry:
+        self.geometries.append(SurfaceGeometry(is_backfacing, self.active_uv))
+        return self.geometries[-1]
+
     def output(self, ray: Ray = "camera", is_backfacing: bool | None = None) -> Node | None:
-        geometry = SurfaceGeometry(is_backfacing)
+        geometry = self.geometry(is_backfacing)
         output = self.context.output_node(self.source, geometry, self.warn, ray)
         if output is None or not output.is_linked("Displacement"):
             return output
         if getattr(self.source, "displacement_method", "BUMP") != "BUMP":
             self.warn("its displacement is drawn as a bump map; a Displace modifier moves the surface")
         height = dot(output.input("Displacement"), geometry.normal)
-        geometry = SurfaceGeometry(is_backfacing)
+        geometry = self.geometry(is_backfacing)
         geometry.normal = bumped(geometry, geometry.normal, height)
         return self.context.output_node(self.source, geometry, self.warn, ray)
 
@@ -94,6 +106,8 @@ class _Translation:
         front, back = (self.surface_for(ray, is_backfacing).emission for is_backfacing in (False, True))
         if back.equals(0):
             return replace(surface, emission=front)
+        if front is not back and not front.equals(0) and (front.value or back.value):
+            self.warn("both of its sides emit what its front does")
         surface = replace(surface, emission=back if front.equals(0) else front)
         if principled.has_glass(surface):
             self.warn("glass emits only from its front faces")
@@ -110,7 +124,7 @@ class _Translation:
         output = self.output()
         surface = surface_at(output, "Surface") if output else Surface()
         ray: Ray = "camera"
-        if output and output.shading.reads_light_path:
+        if output and output.shading.light_path_outputs:
             surface, ray = self.apply_light_path(surface)
         if ray != "camera" or not surface.emission.equals(0):
             surface = self.apply_emission(surface, ray)
@@ -118,9 +132,16 @@ class _Translation:
         result.reads_other_objects = bool(output and output.shading.reads_other_objects)
         result.has_volume = bool(output and output.is_linked("Volume"))
         result.is_holdout = surface.is_holdout
+        result.names_uv_maps = any(geometry.names_uv_maps for geometry in self.geometries)
+        if (surface.tint * (1 - surface.alpha)).equals(1):
+            result.casts_shadows = False
         if _is_invisible(surface) or (output and result.has_volume and not output.is_linked("Surface")):
             return
         textures = Textures(result.name, self.warn)
+        tangent_maps = list(dict.fromkeys(name for each in self.geometries for name in each.tangent_maps))
+        textures.inputs.tangent_uv = ("uv", tangent_maps[0] if tangent_maps else "", 0)
+        if len(tangent_maps) > 1:
+            self.warn("all its tangents follow one UV map")
         result.description = principled.material(surface, textures)
         result.textures, result.inputs = textures.entries, textures.inputs
         if result.has_volume and principled.has_glass(surface):
@@ -129,35 +150,44 @@ class _Translation:
                 result.has_volume = False
 
 
-def _translate(context: Context, source: bpy.types.Material | None) -> Material:
-    result = Material(source.name_full if source else DEFAULT_NAME)
-    warn = result.report.about("material", result.name)
+def _translate(context: Context, source: bpy.types.Material | None, name: str, active_uv: str) -> Material:
+    result = Material(name)
+    warn = result.report.about("material", name)
     if source and source.original.is_missing:
         warn("its library is missing")
     if source and uses_nodes(source):
-        _Translation(context, source, result, warn).run()
-    else:
-        result.description = principled.material(_plain_surface(source), Textures(result.name, warn))
+        try:
+            _Translation(context, source, result, active_uv, warn).run()
+            return result
+        except RecursionError:
+            warn("its chain of nodes is too long, so it has its viewport colour")
+    result.description = principled.material(_plain_surface(source), Textures(name, warn))
     return result
 
 
-class Materials:
-    """They are kept from one export of the viewport to the next."""
+class MaterialCache:
+    """Materials are kept from one export of the viewport to the next."""
 
     def __init__(self) -> None:
-        self.known: dict[str | None, Material] = {}
+        # By name, and then by the active UV map that they were translated for.
+        self.known: dict[str, dict[str, Material]] = {}
 
     def forget(self, shaders_changed: bool) -> None:
-        kept = {} if shaders_changed else self.known
-        self.known = {name: material for name, material in kept.items() if not material.reads_other_objects}
+        for name, variants in list(self.known.items()):
+            if shaders_changed or any(material.reads_other_objects for material in variants.values()):
+                del self.known[name]
 
-    def get(self, context: Context, source: bpy.types.Material | None, user: str) -> Material:
-        key = source.name_full if source else None
-        if key not in self.known:
-            self.known[key] = _translate(context, source)
-        for message in self.known[key].report.messages:
-            context.report.add(message, user)
-        return self.known[key]
+    def get(self, context: Context, source: bpy.types.Material | None, active_uv: str) -> Material:
+        name = source.name_full if source else DEFAULT_NAME
+        variants = self.known.setdefault(name, {})
+        first = next(iter(variants.values()), None)
+        if first and not first.names_uv_maps:
+            return first
+        if active_uv not in variants:
+            variants[active_uv] = _translate(
+                context, source, f"{name}{VARIANT_MARK}{active_uv}" if first else name, active_uv
+            )
+        return variants[active_uv]
 
 
 def in_light_group(material: Material, light_group: str | None) -> Material:
@@ -166,4 +196,4 @@ def in_light_group(material: Material, light_group: str | None) -> Material:
     if not light_group or not description or "emission" not in description.fields:
         return material
     description = Variant(description.kind, **description.fields, light_group=light_group)
-    return replace(material, name=f"{material.name} in {light_group}", description=description)
+    return replace(material, name=f"{material.name}{VARIANT_MARK}{light_group}", description=description)

@@ -7,6 +7,7 @@ from typing import Any
 
 import bpy
 import numpy as np
+from mathutils import Vector
 from numpy.typing import NDArray
 
 from .graphs import Source
@@ -80,6 +81,15 @@ def _values_or(data: bpy.types.ID, name: str, count: int, default: float) -> Any
     return _array(attribute.data, *ATTRIBUTE_LAYOUTS[attribute.data_type])[:, 0]
 
 
+def active_uv_name(data: bpy.types.ID) -> str:
+    return next((layer.name for layer in getattr(data, "uv_layers", []) if layer.active_render), "UVMap")
+
+
+def bounds(thing: bpy.types.Object) -> tuple[Vector, Vector]:
+    corners = np.array(thing.bound_box)
+    return Vector(corners.min(axis=0)), Vector(corners.max(axis=0))
+
+
 def corner_normals(mesh: bpy.types.Mesh) -> Floats | None:
     if mesh.normals_domain == "FACE":
         return None
@@ -102,7 +112,7 @@ def _from_mesh(mesh: bpy.types.Mesh) -> MeshData:
             offsets = _array(mesh.vertices, "undeformed_co", 3, np.float32) - np.array(mesh.texspace_location)
             return _as_rgba((0.5 + 0.5 * offsets / np.where(size == 0, 1, size))[corner_positions])
         if kind == "uv" and not name:
-            name = next((layer.name for layer in mesh.uv_layers if layer.active_render), "UVMap")
+            name = active_uv_name(mesh)
         return _attribute(mesh, name or mesh.attributes.default_color_name, indices)
 
     slots = np.zeros(len(triangle_corners), np.int32)
@@ -181,7 +191,7 @@ def _from_points(cloud: bpy.types.PointCloud) -> MeshData:
     return _around_points(cloud, centres, vertices[None], radii, triangles)
 
 
-def box(low: Any, high: Any) -> MeshData:
+def _box(low: Vector, high: Vector) -> MeshData:
     positions = np.array(
         [(x, y, z) for x in (low.x, high.x) for y in (low.y, high.y) for z in (low.z, high.z)], np.float32
     )
@@ -190,8 +200,11 @@ def box(low: Any, high: Any) -> MeshData:
     return MeshData(positions, np.arange(8, dtype=np.int32), triangles, np.zeros(12, np.int32), None, lambda *_: None)
 
 
-def read(data: bpy.types.ID) -> MeshData | None:
+def read(thing: bpy.types.Object) -> MeshData | None:
     """`None` if it is empty."""
+    data = thing.data
+    if isinstance(data, bpy.types.Volume):
+        return _box(*bounds(thing))
     if isinstance(data, bpy.types.Mesh):
         return _from_mesh(data) if data.polygons else None
     if not data.points:

@@ -55,7 +55,8 @@ def _uv_sets(data: MeshData, selection: tuple[Faces, ...], slots: Any, warn: War
         values = data.pair(source)
         if values is None:
             if source != ACTIVE_UV:
-                warn(f'it has no attribute "{source[1]}" on its points, corners or faces, so that is 0')
+                wanted = f'attribute "{source[1]}" on its points, corners or faces' if source[1] else "colour attribute"
+                warn(f"it has no {wanted}, so that is 0")
         elif len(user_slots) == len(selection):
             uv_sets[index] = values
         else:
@@ -91,7 +92,10 @@ def write(assets: Assets, data: MeshData, wanted: Selection, warn: Warn) -> Mesh
     used = np.bincount(slots, minlength=slot_count) > 0
     selection = tuple(faces for faces in wanted.faces if used[faces.slot])
     material_of_slot = np.full(slot_count, -1, np.int32)
-    material_of_slot[[faces.slot for faces in selection]] = range(len(selection))
+    # Several slots may have the same material.
+    names = tuple(dict.fromkeys(faces.material for faces in selection))
+    for faces in selection:
+        material_of_slot[faces.slot] = names.index(faces.material)
     triangles, materials = data.triangle_corners, material_of_slot[slots]
     if not (is_kept := is_kept & (materials >= 0)).all():
         triangles, materials = triangles[is_kept], materials[is_kept]
@@ -100,7 +104,7 @@ def write(assets: Assets, data: MeshData, wanted: Selection, warn: Warn) -> Mesh
 
     corner_positions, normals = data.corner_positions, data.normals
     uv_sets = _uv_sets(data, selection, slots, warn)
-    emitters = [index for index, faces in enumerate(selection) if faces.back_faces != "never"]
+    emitters = [names.index(faces.material) for faces in selection if faces.back_faces != "never"]
     shows_inside = wanted.is_around_camera or any(faces.back_faces == "always" for faces in selection)
     if emitters and (shows_inside or not _hides_its_back_faces(data, triangles)):
         is_emitter = np.isin(materials, emitters)
@@ -114,7 +118,6 @@ def write(assets: Assets, data: MeshData, wanted: Selection, warn: Warn) -> Mesh
         normals = None if normals is None else np.concatenate([normals, -normals[corners]])
         uv_sets = [np.concatenate([uvs, uvs[corners]]) for uvs in uv_sets]
 
-    names = tuple(faces.material for faces in selection)
     header = {
         "version": 1,
         "positions": len(positions),

@@ -7,13 +7,13 @@ import numpy as np
 from mathutils import Euler, Matrix, Vector
 
 from ..ron import Variant
-from .objects import Instance, Part
+from .instances import MIN_SCALE, Instance
+from .shapes import Part
 
 # An instance at each of several times, in seconds.
 Track = list[tuple[float, Instance]]
 # A flattened object keeps this fraction of its size as its thickness, since its matrix must have an inverse.
 MIN_SCALE_RATIO = 1e-6
-MIN_SCALE = 1e-9
 
 
 def _degrees(rotation: Euler) -> tuple[float, float, float]:
@@ -23,10 +23,6 @@ def _degrees(rotation: Euler) -> tuple[float, float, float]:
 def _invertible(scale: Any) -> tuple[float, ...]:
     least = max(max(map(abs, scale)) * MIN_SCALE_RATIO, MIN_SCALE)
     return tuple(math.copysign(max(abs(factor), least), factor) for factor in scale)
-
-
-def is_placeable(matrix: Matrix) -> bool:
-    return math.isfinite(matrix.determinant() + matrix.translation.length) and matrix.to_scale().length > MIN_SCALE
 
 
 def _decompose(matrix: Matrix) -> tuple[dict[str, Any], tuple[float, ...] | None]:

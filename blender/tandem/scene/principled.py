@@ -22,6 +22,7 @@ class Range:
 
 
 IOR = Range(1, 4)
+CONSTANT_IOR = Range(0.01, 100)
 NUMBERS = {
     "metallic": Range(),
     "roughness": Range(),
@@ -89,6 +90,7 @@ def _color(textures: Textures, name: str, value: Expression) -> dict[str, Any]:
 def _number(textures: Textures, name: str, value: Expression) -> dict[str, Any]:
     limits = NUMBERS[name]
     if value.value is not None:
+        limits = CONSTANT_IOR if name == "ior" else limits
         return {name: min(max(value.value[0], limits.low), limits.high)}
     (factor, _, _), varying = value.split_factor()
     is_plain = limits == Range() and 0 <= factor <= 1
@@ -138,7 +140,8 @@ def material(surface: Surface, textures: Textures) -> Variant:
 
     fields = surface.fields() | {"emission": surface.emission, "opacity": surface.alpha}
     is_diffuse = _is_diffuse(fields)
-    written = {"thin_walled": is_thin or None} | _uniform_fields(surface)
+    is_solid_glass = has_glass(surface) and not is_thin
+    written = {"thin_walled": is_thin or None, "unscaled_radiance": is_solid_glass or None} | _uniform_fields(surface)
     for name, value in fields.items():
         is_default = value.equals(1) if name == "opacity" else value.equals(0) and name in ("emission", *LAYER_WEIGHTS)
         if is_default or name in UNIFORM_FIELDS or (is_diffuse and name not in DIFFUSE_FIELDS):

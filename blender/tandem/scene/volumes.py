@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import bpy
-import numpy as np
 from mathutils import Matrix, Vector
 
 from ..assets import absolute_path
@@ -16,6 +15,7 @@ from ..report import Warn
 from ..ron import Variant, dumps
 from .context import Context
 from .graphs import Textures
+from .mesh_data import bounds
 
 # What Cycles gives a Volume object that has no material.
 DEFAULT_ALBEDO = 0.5
@@ -85,11 +85,6 @@ def of_world(context: Context, world: bpy.types.World, warn: Warn) -> list[str]:
     return names
 
 
-def bounds(thing: bpy.types.Object) -> tuple[Vector, Vector]:
-    corners = np.array(thing.bound_box)
-    return Vector(corners.min(axis=0)), Vector(corners.max(axis=0))
-
-
 def _grid_file(context: Context, thing: bpy.types.Object) -> str:
     volume = thing.data
     if volume.grids.frame_filepath and not thing.original.modifiers:
@@ -105,7 +100,7 @@ def _grid_file(context: Context, thing: bpy.types.Object) -> str:
 def _density_texture(
     context: Context, medium: Medium, thing: bpy.types.Object, matrix: Matrix, textures: Textures
 ) -> str | None:
-    label = str(len(context.textures) + len(textures.entries))
+    label = f"density {len(context.textures) + len(textures.entries)}"
     grids = [part for part in medium.density.walk() if part.op == "Grid"]
     if grids:
         if medium.density is not grids[0]:

@@ -88,11 +88,13 @@ def _suns(
 
 
 def convert(context: Context, world: bpy.types.World | None) -> World:
-    if world is None:
+    if world is None or not context.depsgraph.view_layer_eval.use_sky:
         return World()
     warn = context.report.about("world", world.name)
     radiance, shading = _radiance(context, world, warn, "diffuse")
     background = _radiance(context, world, warn, "camera")[0]
+    if shading and shading.light_path_outputs - {"Is Camera Ray"}:
+        warn("despite its Light Path node, all rays but the camera's see what diffuse ones do")
     if visibility := getattr(world, "cycles_visibility", None):
         background *= visibility.camera
         radiance *= visibility.diffuse or visibility.glossy

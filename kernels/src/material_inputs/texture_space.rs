@@ -6,7 +6,8 @@ use crate::instance::{InstanceTransform, Shape};
 use crate::material::Material;
 use crate::math::*;
 use crate::procedural;
-use crate::surface::{self, LocalInteraction};
+use crate::scene::interpolate;
+use crate::surface::LocalInteraction;
 use crate::texture::TextureLookup;
 use bytemuck::{Pod, Zeroable};
 use core::f32::consts::{PI, TAU};
@@ -127,7 +128,7 @@ impl TextureEvalContext<'_> {
         }
         let tangents = mesh.tangents.get(self.hit.triangle);
         let corners = tangents.at_corners(&mesh.triangle_vertices(mesh.triangles.get(self.hit.triangle)));
-        let tangent = surface::interpolate(corners, self.hit);
+        let tangent = interpolate(corners, self.hit);
         (tangents.is_some() & (dot(tangent, tangent) > 0.0)).then_some((tangent, tangents.handedness))
     }
 

@@ -1,6 +1,7 @@
 //! Volumes, murky glass and subsurface scattering, against closed forms and in a white furnace.
 
 use super::{CUBE, INWARD_FACES};
+use super::{assert_near, radiance_towards};
 use crate::common::*;
 use std::f64::consts::{E, PI};
 use tandem::{Camera, Device, Frame, Material, Node, Options, Output, Renderer, Scene, Sky, Texture};

@@ -288,7 +288,8 @@ property float red\nproperty float alpha\nelement face 1\nproperty list uchar in
 fn a_single_face_of_glass_scales_radiance_unless_told_not_to() {
     let through = |is_unscaled: bool| {
         let glass = format!("color: (1, 1, 1), roughness: 0, transmission: 1, unscaled_radiance: {is_unscaled}");
-        let rest = format!(r#"{FURNACE}, materials: {{"it": Principled({glass})}}, nodes: [(shape: Quad(), material: "it")]"#);
+        let rest =
+            format!(r#"{FURNACE}, materials: {{"it": Principled({glass})}}, nodes: [(shape: Quad(), material: "it")]"#);
         radiance_towards("(0.1, 1, 0)", "(0.1, 0, 0)", &rest, &[], "")
     };
     assert_near(through(false), 0.04 + 0.96 / 2.25);
