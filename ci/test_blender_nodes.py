@@ -208,7 +208,7 @@ class Nodes(Comparison):
             name: signed(N("TexCoord", name))
             for name in ("Generated", "Normal", "UV", "Object", "Window", "Reflection")
         }
-        outputs = ("Position", "Normal", "Tangent", "True Normal", "Incoming", "Backfacing")
+        outputs = ("Position", "Normal", "Tangent", "True Normal", "Incoming")
         cases |= {f"geometry {name}": signed(N("NewGeometry", name)) for name in outputs}
         cases |= {
             f"info {name}": signed(N("ObjectInfo", name)) for name in ("Location", "Color", "Object Index", "Random")

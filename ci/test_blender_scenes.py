@@ -300,9 +300,10 @@ class Geometry(Stage):
     def test_tangents_of_another_uv_map(self):
         mesh = self.floor.data
         mesh.uv_layers.new(name="turned").data.foreach_set("uv", [0, 1, 0, 0, 1, 0, 1, 1])
-        tilted = N("NormalMap", uv_map="turned", Color=(0.8, 0.5, 0.9))
+        tilted = N("NormalMap", uv_map="turned", Color=(0.2, 0.5, 0.9))
         mesh.materials[0] = material(N("BsdfDiffuse", Normal=tilted))
-        light("SUN", (3, 0, 1), energy=3)
+        mesh.materials[0].cycles.use_bump_map_correction = False
+        light("SUN", (1, -3, 1), energy=2)
         self.assert_like_cycles(limit=0.05)
 
     def test_transparent_film_and_holdout(self):

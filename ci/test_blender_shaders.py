@@ -2,6 +2,8 @@
 
 import unittest
 
+import bpy
+
 from blender_stage import Comparison, N, diffuse, light, material, pattern, shape, start, warnings, world
 
 RED, BLUE = (0.8, 0.15, 0.1), (0.1, 0.3, 0.8)
@@ -92,6 +94,7 @@ class Shaders(Comparison):
         self.on_balls(cases, limits={"sheen": 0.06})
 
     def test_mixes(self):
+        bpy.context.scene.cycles.samples = 128
         shadow, camera = N("LightPath", "Is Shadow Ray"), N("LightPath", "Is Camera Ray")
         glow = N("Emission", Color=BLUE)
         cases = {

@@ -106,8 +106,8 @@ class _Translation:
         front, back = (self.surface_for(ray, is_backfacing).emission for is_backfacing in (False, True))
         if back.equals(0):
             return replace(surface, emission=front)
-        if front is not back and not front.equals(0) and (front.value or back.value):
-            self.warn("both of its sides emit what its front does")
+        if front is not back and (front.value or back.value):
+            self.warn("both of its sides emit the same")
         surface = replace(surface, emission=back if front.equals(0) else front)
         if principled.has_glass(surface):
             self.warn("glass emits only from its front faces")
@@ -133,8 +133,6 @@ class _Translation:
         result.has_volume = bool(output and output.is_linked("Volume"))
         result.is_holdout = surface.is_holdout
         result.names_uv_maps = any(geometry.names_uv_maps for geometry in self.geometries)
-        if (surface.tint * (1 - surface.alpha)).equals(1):
-            result.casts_shadows = False
         if _is_invisible(surface) or (output and result.has_volume and not output.is_linked("Surface")):
             return
         textures = Textures(result.name, self.warn)
