@@ -2,8 +2,6 @@
 
 import unittest
 
-import bpy
-
 from blender_stage import Comparison, N, diffuse, light, material, pattern, shape, start, warnings, world
 
 RED, BLUE = (0.8, 0.15, 0.1), (0.1, 0.3, 0.8)
@@ -94,7 +92,6 @@ class Shaders(Comparison):
         self.on_balls(cases, limits={"sheen": 0.06})
 
     def test_mixes(self):
-        bpy.context.scene.cycles.samples = 128
         shadow, camera = N("LightPath", "Is Shadow Ray"), N("LightPath", "Is Camera Ray")
         glow = N("Emission", Color=BLUE)
         cases = {
@@ -119,7 +116,8 @@ class Shaders(Comparison):
             "no shadow": mix(shadow, MATTE, CLEAR),
             "unseen lamp": mix(camera, glow, CLEAR),
         }
-        self.on_balls(cases)
+        # Around a ball that blocks bounced rays and not shadow rays, the light depends on each renderer's MIS weights.
+        self.on_balls(cases, limits={"no shadow": 0.06, "culled": 0.06})
 
     def test_volumes(self):
         clouds = N("MapRange", _0=NOISE, _1=0.4, _2=0.7, _3=0, _4=12)
