@@ -17,10 +17,11 @@ bpy.ops.extensions.package_install_files(filepath=sys.argv[1], repo="user_defaul
 bpy.ops.wm.save_userpref()
 """
 RENDER = """
-import bpy, sys
+import bpy, os, sys
 bpy.ops.wm.read_userpref()
 scene = bpy.context.scene
-scene.render.engine, scene.render.resolution_percentage, scene.render.filepath = "TANDEM", 5, "cube.png"
+scene.render.engine, scene.render.resolution_percentage = "TANDEM", 5
+scene.render.filepath = os.path.abspath("cube.png")
 scene.tandem.samples = 4
 
 process = sys.modules["bl_ext.user_default.tandem.process"].Process
@@ -32,10 +33,12 @@ def print_messages_and_close(self):
 process.close = print_messages_and_close
 
 bpy.ops.render.render(write_still=True)
-pixels = bpy.data.images.load("cube.png").pixels[:]
+pixels = bpy.data.images.load(scene.render.filepath).pixels[:]
 centre, corner = pixels[4 * (27 * 96 + 50)], pixels[0]
 assert centre > corner + 0.1 > 0.2, (centre, corner)
 """
+# Blender 4.2's module crashes as Python ends, if any script has added to a menu.
+EXIT = "import os; os._exit(0)"
 
 
 class Install(unittest.TestCase):
@@ -43,7 +46,7 @@ class Install(unittest.TestCase):
         (package,) = (ROOT / "target/dist").glob("*-blender-linux-*.zip")
         with tempfile.TemporaryDirectory() as home:
             for script in (INSTALL, RENDER):
-                command = [sys.executable, "-c", script, package]
+                command = [sys.executable, "-u", "-c", script + EXIT, package]
                 run = subprocess.run(
                     command, cwd=home, env={"HOME": home, "PATH": os.defpath}, capture_output=True, text=True
                 )
