@@ -14,11 +14,10 @@ INSTALL = """
 import bpy, sys
 bpy.ops.preferences.addon_enable(module="bl_pkg")
 bpy.ops.extensions.package_install_files(filepath=sys.argv[1], repo="user_default", enable_on_install=True)
-bpy.ops.wm.save_userpref()
 """
 RENDER = """
 import bpy, os, sys
-bpy.ops.wm.read_userpref()
+bpy.ops.preferences.addon_enable(module="bl_ext.user_default.tandem")
 scene = bpy.context.scene
 scene.render.engine, scene.render.resolution_percentage = "TANDEM", 5
 scene.render.filepath = os.path.abspath("cube.png")
