@@ -175,6 +175,9 @@ fn lights_and_skies() -> Vec<Change> {
         L("Spot(position: AT, direction: DOWN, intensity: RED, outer: 20)", |_| {
             Light::spot(AT, DOWN, RED, [15.0, 20.0])
         }),
+        L("Spot(position: AT, direction: DOWN, intensity: RED, outer: 20, smooth: true)", |_| {
+            Light::spot(AT, DOWN, RED, [15.0, 20.0]).smooth(true)
+        }),
         L(r#"Spot(position: AT, direction: DOWN, intensity: RED, inner: 5, range: 6, profile: "color.png")"#, |t| {
             Light::spot(AT, DOWN, RED, [5.0, 45.0]).range(6.0).profile(t.color)
         }),
