@@ -12,6 +12,8 @@ from pictures import BINARY, ROOT, RenderError, agree, differing_share, render
 SMALL = "--size 48x27 --no-guiding"
 # In these, the last bit of a direction decides which prism or tiny mirror a path meets, so devices draw other samples.
 CHAOTIC = {"fractals.jpg", "city.jpg", "prisms-whole.jpg", "prisms-range.jpg", "prisms-hill.jpg"}
+# Each bounce inside rippled glass multiplies a rounding error, so only the first few of its paths can be the same.
+CHAOTIC_AFTER_BOUNCES = {"relief.jpg": 4}
 
 
 def squared_error(picture, truth):
@@ -34,8 +36,11 @@ def draw_small(arguments, device, env=None):
     return render([BINARY, ROOT / scene], f"{flags} --device {device}", env)
 
 
-def assert_is_the_cpus(case, arguments, drawn, on_cpu):
-    if arguments[-1] in CHAOTIC:
+def assert_is_the_cpus(case, arguments, drawn, on_cpu, device, env=None):
+    if bounces := CHAOTIC_AFTER_BOUNCES.get(arguments[-1]):
+        shallow = [draw_small(arguments, f"{each} --bounces {bounces}", env) for each in (device, "cpu")]
+        case.assertTrue(agree(*shallow), differing_share(*shallow))
+    if bounces or arguments[-1] in CHAOTIC:
         other_seed = draw_small(arguments, "cpu --seed 1")
         case.assertLess(squared_error(drawn, on_cpu), 0.5 * squared_error(other_seed, on_cpu))
         case.assertAlmostEqual(brightness(drawn) / brightness(on_cpu), 1, delta=0.01)
@@ -53,8 +58,8 @@ class Gallery(unittest.TestCase):
                 with self.subTest(arguments[-1]):
                     self.assertNotRegex(on_cpu.messages, r"warning: .*\.ron")
                     self.assertGreater(sum(on_cpu.radiance), 1)
-                    for drawn in others:
-                        assert_is_the_cpus(self, arguments, drawn, on_cpu)
+                    for device, drawn in zip(["cuda", "hybrid"], others, strict=True):
+                        assert_is_the_cpus(self, arguments, drawn, on_cpu, device)
 
     def test_every_flight_saves_the_frame_that_is_shown(self):
         for picture, arguments in (entry for entry in entries() if entry[1][0] == "bench"):

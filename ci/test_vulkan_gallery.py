@@ -45,9 +45,9 @@ class EveryKernel(VulkanCase, WindowCase):
         with ThreadPoolExecutor(2) as pool:
             for arguments, (on_cpu, *drawings) in zip(stills(), pool.map(draw, stills()), strict=True):
                 print(arguments[-1], *(f"{differing_share(drawn, on_cpu):.2%}" for drawn in drawings), flush=True)
-                for drawn in drawings:
+                for drawn, tuning in zip(drawings, ["", "no-ray-queries"], strict=True):
                     with self.subTest(arguments[-1]):
-                        assert_is_the_cpus(self, arguments, drawn, on_cpu)
+                        assert_is_the_cpus(self, arguments, drawn, on_cpu, "vulkan", self.environment(tuning=tuning))
 
     def test_2_post_processing_is_the_cpus(self):
         flight = "bench --path pan --frames 3 --save"

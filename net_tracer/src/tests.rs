@@ -165,7 +165,7 @@ fn bad_credentials_are_refused_and_the_server_survives() {
     for (credentials, cause) in [
         (Credentials { token: None, ..credentials() }, "needs a token"),
         (Credentials { token: Some(format!("{TOKEN}!")), ..credentials() }, "the token is wrong"),
-        (Credentials { kernel_hash: "other", ..credentials() }, "speaks protocol 7-k, and the client 7-other"),
+        (Credentials { kernel_hash: "other", ..credentials() }, "speaks protocol 8-k, and the client 8-other"),
         (
             Credentials { certificate: Some(SelfSigned::new().unwrap().certificate.into()), ..credentials() },
             "TLS has failed",
