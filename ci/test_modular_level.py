@@ -81,7 +81,9 @@ class ModularLevel(unittest.TestCase):
         view = json.dumps({"size": size, "camera": camera, "sky": level.SKY, "ball": ball})
         out = self.place / "drawn"
         tools = [ROOT / "ci/three/draw.mjs", os.environ["NODE_MODULES"], shutil.which("chromium")]
-        subprocess.run(["node", *tools, self.place / "baked", view, out], check=True)
+        # Chromium's software renderer is a Vulkan driver, which this variable would hide.
+        env = {name: value for name, value in os.environ.items() if name != "VK_DRIVER_FILES"}
+        subprocess.run(["node", *tools, self.place / "baked", view, out], env=env, check=True)
         drawn = [0.0] * (3 * WIDTH * HEIGHT)
         for index, value in enumerate(array("f", out.read_bytes())):
             y, x = divmod(index // 4, size[0])

@@ -117,6 +117,7 @@ impl Options {
         Self { monitor: monitor.clone(), ..self }
     }
 
+    #[cfg(feature = "formats")]
     pub(crate) fn with_choice(self, choice: DeviceChoice) -> Self {
         Self { choice: Some(choice), ..self }
     }

@@ -19,7 +19,9 @@ pub use merge::merge_parts;
 #[cfg(feature = "formats")]
 pub(crate) use part::is_part;
 pub use picture::{Layer, Picture};
-pub use sequence::{Sequence, UnfinishedPicture};
+pub use sequence::Sequence;
+#[cfg(feature = "formats")]
+pub use sequence::UnfinishedPicture;
 #[cfg(feature = "formats")]
 pub(crate) use {merge::merge, passes::plan as plan_passes};
 

@@ -237,6 +237,7 @@ impl<'a> Sequence<'a> {
     }
 
     /// For a caller that finishes each picture on another thread.
+    #[cfg_attr(not(feature = "formats"), expect(dead_code))]
     pub(crate) fn trace_next_overlapped(&mut self) -> Option<Result<UnfinishedPicture>> {
         self.session.may_defer_post_processing = self.has_room_for_two;
         self.trace_next()
