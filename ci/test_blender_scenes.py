@@ -16,6 +16,7 @@ from blender_stage import (
     material,
     pattern,
     place,
+    render,
     shape,
     start,
     with_nodes,
@@ -167,9 +168,9 @@ class Cameras(Stage):
         self.assert_like_cycles()
 
     def test_region(self):
-        render = self.scene.render
-        render.use_border, render.resolution_percentage = True, 150
-        render.border_min_x, render.border_max_x, render.border_min_y, render.border_max_y = 0.33, 0.9, 0.21, 0.7
+        output = self.scene.render
+        output.use_border, output.resolution_percentage = True, 150
+        output.border_min_x, output.border_max_x, output.border_min_y, output.border_max_y = 0.33, 0.9, 0.21, 0.7
         self.assert_like_cycles(block=2, limit=0.04)
 
     def test_motion_blur(self):
@@ -310,6 +311,14 @@ class Geometry(Stage):
         self.scene.render.film_transparent = self.cube.is_holdout = True
         shape("cone", material(N("Holdout")), (0, -1.5, 0.5), radius1=0.4, depth=1)
         self.assert_like_cycles()
+
+    def test_a_transparent_film_shows_through_either_side_of_a_pane(self):
+        self.scene.render.film_transparent = True
+        for turn in (1, -1):
+            pane = shape("plane", material(N("BsdfGlass", Roughness=0, IOR=1.3)), (0, 0, -1))
+            pane.parent, pane.rotation_euler.x = self.camera, (1 - turn) * math.pi / 2
+            self.assertAlmostEqual(render()[0, 48, 3], 0.02, delta=0.02)
+            bpy.data.objects.remove(pane)
 
     def test_shadow_catcher(self):
         self.scene.render.film_transparent = self.floor.is_shadow_catcher = True

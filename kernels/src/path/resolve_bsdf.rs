@@ -104,9 +104,7 @@ impl Path {
         (glass.far_media, glass.ior) = self.media.cross(&scene.materials, material, is_entering);
         let is_boundary =
             !Feature::NestedDielectrics.is_on() || glass.ior != 1.0 || glass.far_media.0[0] != self.media.0[0];
-        let is_unscaled = scene.materials.get(material).has_flag(Material::UNSCALED_RADIANCE);
-        let tint = select(is_unscaled, glass.tint * (glass.ior * glass.ior), glass.tint);
-        glass.tint = select(is_boundary, tint, splat(1.0));
+        glass.tint = select(is_boundary, glass.tint, splat(1.0));
         is_boundary
     }
 

@@ -185,6 +185,7 @@ impl Path {
         if let (true, Bsdf::Glass(glass)) = (Feature::Glass.is_on(), &mut bsdf) {
             let is_entering = self.is_in_front(scene, &hit, &local);
             let is_boundary = self.resolve_media(scene, glass, material, is_entering);
+            glass.tint *= if record().has_flag(Material::UNSCALED_RADIANCE) { glass.ior * glass.ior } else { 1.0 };
             if IS_FULL && Feature::Layered.is_on() {
                 if Feature::NestedDielectrics.is_on() {
                     self.map_neighbour_ior(scene, glass, material, inputs.ior_factor, is_boundary);

@@ -27,7 +27,7 @@ pub struct VoronoiOptions {
     pub dimensions: u32,
     pub feature: VoronoiFeature,
     pub metric: VoronoiMetric,
-    /// Whether the points are those of Blender 4, in up to three dimensions.
+    /// Whether the points are those of Blender 4.
     pub uses_lookup3: bool,
     pub randomness: Value,
     pub smoothness: Value,
@@ -235,7 +235,7 @@ impl GraphBuilder {
             VoronoiMetric::Chebyshev => voronoi::CHEBYSHEV,
             VoronoiMetric::Minkowski => voronoi::MINKOWSKI,
         };
-        let uses_lookup3 = options.dimensions == 1 || (options.uses_lookup3 && options.dimensions < 4);
+        let uses_lookup3 = options.dimensions == 1 || options.uses_lookup3;
         let option = options.dimensions | feature | metric | if uses_lookup3 { voronoi::LOOKUP3 } else { 0 };
         let [x, y, z, w] = four_coordinates(options.dimensions, at, w);
         let operands = [x, y, z, w, options.randomness.0[0], options.smoothness.0[0], options.exponent.0[0]];
