@@ -24,13 +24,15 @@ from blender_stage import (
 )
 
 RED, BLUE = (0.8, 0.15, 0.1), (0.1, 0.3, 0.8)
-PROFILE = """IESNA:LM-63-2002
+# Blender 4.2 overshoots beside the first and the last horizontal angle, so those are close together.
+HORIZONTAL_ANGLES = range(0, 361, 15)
+PROFILE = f"""IESNA:LM-63-2002
 TILT=NONE
-1 -1 2 10 1 1 2 0 0 0
+1 -1 2 10 {len(HORIZONTAL_ANGLES)} 1 2 0 0 0
 1 1 40
 0 10 20 30 40 50 60 70 80 90
-0
-500 480 420 340 250 170 100 50 20 0
+{" ".join(map(str, HORIZONTAL_ANGLES))}
+{"500 480 420 340 250 170 100 50 20 0 " * len(HORIZONTAL_ANGLES)}
 """
 
 
