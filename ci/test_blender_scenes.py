@@ -61,6 +61,11 @@ class Lights(Stage):
         light("POINT", (0, -1, 2), energy=200, shadow_soft_size=0.5, use_soft_falloff=False)
         self.assert_like_cycles()
 
+    def test_soft_falloff(self):
+        light("POINT", (-1, -1, 0.6), energy=60, shadow_soft_size=1, use_soft_falloff=True)
+        light("SPOT", (1, -1.5, 1), energy=100, spot_size=2, shadow_soft_size=0.8, use_soft_falloff=True)
+        self.assert_like_cycles()
+
     def test_spot(self):
         light("SPOT", (2, -2, 4), energy=900, spot_size=0.9, spot_blend=0.5, shadow_soft_size=0.1).scale = (2, 2, 2)
         self.assert_like_cycles()
@@ -131,6 +136,13 @@ class Worlds(Stage):
         shape("cube", material(Volume=N("VolumeScatter", Density=0.6)), (0, 0, 1.9), size=4)
         self.scene.cycles.volume_bounces = 0
         self.assert_like_cycles(limit=0.04)
+
+    def test_a_limit_on_diffuse_bounces(self):
+        light("POINT", (0, -1, 3), energy=100)
+        shape("cube", material(N("BsdfPrincipled", Roughness=0.4)), (0, 0, 9.9), size=20)
+        for limit in (0, 2):
+            self.scene.cycles.diffuse_bounces = limit
+            self.assert_like_cycles()
 
     def test_fog(self):
         world((0, 0, 0), Volume=N("VolumePrincipled", Density=0.08))

@@ -76,6 +76,12 @@ impl Frame {
         Self { settings: Settings { bounces: Some(bounces), ..self.settings }, ..self }
     }
 
+    /// Sets the max number of diffuse reflections on a path, from 1 for direct light to 255. By default only
+    /// [`Self::bounces`] limits them.
+    pub fn diffuse_bounces(self, bounces: u32) -> Self {
+        Self { settings: Settings { diffuse_bounces: Some(bounces), ..self.settings }, ..self }
+    }
+
     /// Sets the max number of scattering events in volumes on a path, from 1 for single scattering to the default of 1,024.
     pub fn volume_bounces(self, bounces: u32) -> Self {
         Self { settings: Settings { volume_bounces: Some(bounces), ..self.settings }, ..self }

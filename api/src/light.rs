@@ -106,6 +106,12 @@ impl Light {
         Self { desc: self.desc.with(&light::SMOOTH, is_smooth), ..self }
     }
 
+    /// Sets whether a point or a spot with a radius falls off as `1 / (distance² + radius²)`, as in Blender. By default it
+    /// is a sphere, which is brighter close by.
+    pub fn soft_falloff(self, is_soft: bool) -> Self {
+        Self { desc: self.desc.with(&light::SOFT_FALLOFF, is_soft), ..self }
+    }
+
     /// Sets whether the camera sees a rectangle, a disc or a sun. By default it sees only a sun, and reflections show all.
     pub fn in_camera(self, is_seen: bool) -> Self {
         Self { desc: self.desc.with(&light::IN_CAMERA, is_seen), ..self }

@@ -47,6 +47,10 @@ pub struct Setup {
     #[arg(long, value_name = "N", value_parser = count(settings::BOUNCES))]
     pub bounces: Option<u32>,
 
+    /// End a path after this many diffuse reflections, even if --bounces allows more: 1 is direct light
+    #[arg(long, value_name = "N", value_parser = count(settings::DIFFUSE_BOUNCES))]
+    pub diffuse_bounces: Option<u32>,
+
     /// Max scattering events in volumes on a path: 1 is single scattering [default: 1024]
     #[arg(long, value_name = "N", value_parser = count(settings::VOLUME_BOUNCES))]
     pub volume_bounces: Option<u32>,
@@ -186,6 +190,7 @@ impl Setup {
         Ok(Settings {
             size: self.size,
             bounces: self.bounces,
+            diffuse_bounces: self.diffuse_bounces,
             volume_bounces: self.volume_bounces,
             guiding: self.no_guiding.then_some(false),
             textbook: self.textbook.then_some(true),

@@ -118,6 +118,9 @@ class FinalRender:
             0, bottom, width, height, layer=self.view_layer, view=self.engine.active_view_get()
         )
         targets = result.layers[0].passes
-        pixels = [images.get(each.name, np.zeros(width * height * each.channels)).ravel() for each in targets]
+        pixels = [
+            images[each.name].ravel() if each.name in images else np.zeros(width * height * each.channels, np.float32)
+            for each in targets
+        ]
         targets.foreach_set("rect", np.concatenate(pixels, dtype=np.float32))
         self.engine.end_result(result)

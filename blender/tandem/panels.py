@@ -53,7 +53,8 @@ class TANDEM_PT_render(_Panel, bpy.types.Panel):
     def draw(self, context: bpy.types.Context) -> None:
         chosen = context.scene.tandem
         self.properties(chosen, "samples", "noise_threshold", "use_denoising")
-        self.properties(chosen, "max_bounces", "volume_bounces", "use_outlier_rejection", "use_caustic_blur")
+        self.properties(chosen, "max_bounces", "diffuse_bounces", "volume_bounces")
+        self.properties(chosen, "use_outlier_rejection", "use_caustic_blur")
         self.properties(chosen, "seed", "use_animated_seed")
         self.properties(context.scene.render, "film_transparent", "use_motion_blur")
         if context.scene.render.use_motion_blur:

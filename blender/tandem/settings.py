@@ -66,6 +66,13 @@ class SceneSettings(bpy.types.PropertyGroup):
             max=1023,
             **_like_cycles("max_bounces", 12),
         ),
+        "diffuse_bounces": IntProperty(
+            name="Diffuse Bounces",
+            description="With 0, diffuse surfaces get only direct light",
+            min=0,
+            max=1023,
+            **_like_cycles("diffuse_bounces", 4),
+        ),
         "volume_bounces": IntProperty(
             name="Volume Bounces",
             description="With 0, light scatters only once in volumes",

@@ -25,6 +25,8 @@ pub struct Frame {
 
     /// Max path length, in bounces.
     pub max_bounces: u32,
+    /// After this many diffuse reflections, a path only gathers the light that its ray finds.
+    pub diffuse_bounces: u32,
     /// How many bounces on glass a path may have that do not count towards `max_bounces`.
     pub glass_bounces: u32,
     /// Max free bounces of a path, at a vertex in a medium. The last one gathers only direct light.
@@ -170,6 +172,7 @@ impl Frame {
         pixel_aspect: 1.0,
 
         max_bounces: 0,
+        diffuse_bounces: u32::MAX,
         glass_bounces: 0,
         medium_bounces: Self::MAX_MEDIUM_BOUNCES,
         first_hit_survival: 1.0,
@@ -185,6 +188,9 @@ impl Frame {
     /// Enough that glass which traps light by total internal reflection loses under 2% of it. Rough glass is made rougher
     /// inside for the second half of them, so that the light finds its way out in time.
     pub const MAX_GLASS_BOUNCES: u32 = 32;
+
+    /// The highest limit on diffuse bounces that a path can count to. Anything above is no limit.
+    pub const MAX_DIFFUSE_BOUNCES: u32 = 255;
 
     /// Max free bounces of a path, once it scatters in media. It bounds the time that a dense medium takes.
     pub const MAX_MEDIUM_BOUNCES: u32 = 1024;

@@ -175,6 +175,12 @@ fn lights_and_skies() -> Vec<Change> {
         L("Spot(position: AT, direction: DOWN, intensity: RED, outer: 20)", |_| {
             Light::spot(AT, DOWN, RED, [15.0, 20.0])
         }),
+        L("Point(position: AT, intensity: RED, radius: 0.5, soft_falloff: true)", |_| {
+            Light::point(AT, RED).radius(0.5).soft_falloff(true)
+        }),
+        L("Spot(position: AT, direction: DOWN, intensity: RED, outer: 20, radius: 0.5, soft_falloff: true)", |_| {
+            Light::spot(AT, DOWN, RED, [15.0, 20.0]).radius(0.5).soft_falloff(true)
+        }),
         L("Spot(position: AT, direction: DOWN, intensity: RED, outer: 20, smooth: true)", |_| {
             Light::spot(AT, DOWN, RED, [15.0, 20.0]).smooth(true)
         }),

@@ -91,12 +91,10 @@ impl Snapshot {
             Shape::Sphere => is_analytic_cutout(instance),
             Shape::Mesh(_) | Shape::Plane => false,
         };
-        let is_extended_point = |point: PointLight| point.inv_range > 0.0 || point.radius > 0.0;
+        let is_extended_point = |point: PointLight| point.inv_range > 0.0 || point.radius > 0.0 || point.flags != 0;
         let is_extended = |light: &Light| match light.0 {
             LightKind::Point(point) => is_extended_point(point),
-            LightKind::Spot(spot) => {
-                is_extended_point(spot.point) || spot.profile != NONE || spot.ies != NONE || spot.is_smooth != 0
-            }
+            LightKind::Spot(spot) => is_extended_point(spot.point) || spot.profile != NONE || spot.ies != NONE,
             LightKind::Area(_) => true,
             LightKind::Sun(sun) => sun.one_minus_cos_max > 0.0,
             _ => false,

@@ -16,6 +16,7 @@ const DEFAULT_ADAPTIVE_SPP: u32 = 4096;
 
 pub const SPP: RangeInclusive<u32> = 1..=limits::SPP;
 pub const BOUNCES: RangeInclusive<u32> = 0..=limits::BOUNCES;
+pub const DIFFUSE_BOUNCES: RangeInclusive<u32> = 1..=tandem_kernels::frame::Frame::MAX_DIFFUSE_BOUNCES;
 pub const VOLUME_BOUNCES: RangeInclusive<u32> = 1..=tandem_kernels::frame::Frame::MAX_MEDIUM_BOUNCES;
 pub const TEXTURE_MEMORY: RangeInclusive<u32> = 1..=u32::MAX;
 pub const SHUTTER: RangeInclusive<f64> = 0.0..=limits::MAGNITUDE;
@@ -195,6 +196,8 @@ settings! {
     spp: u32, Render "spp", Count(SPP);
     /// Max scattering events on a path. Unless it is given, most of those on glass are not counted.
     bounces: u32 = 8, Render "bounces", Count(BOUNCES);
+    /// Max diffuse reflections on a path. Without it, only `bounces` limits them.
+    diffuse_bounces: u32, Render "diffuse_bounces", Count(DIFFUSE_BOUNCES);
     /// Max scattering events in volumes and inside glass, on a path.
     volume_bounces: u32 = *VOLUME_BOUNCES.end(), Render "volume_bounces", Count(VOLUME_BOUNCES);
     device: Device = Device::Auto, Render "device", Device;

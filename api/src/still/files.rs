@@ -294,6 +294,7 @@ fn fingerprint(scene: &Scene, session: &OfflineSession, layers: &[Layer]) -> Res
         "--camera": source.camera,
         "--size": settings.size(),
         "--bounces": settings.bounces(),
+        "--diffuse-bounces": settings.diffuse_bounces,
         "--volume-bounces": settings.volume_bounces,
         "--seed": seed,
         "--at": scene.world.time().to_string(),

@@ -22,6 +22,9 @@ MOTION_STEPS = (0, 0.25, 0.5, 0.75, 1)
 SHUTTER_STARTS = {"START": 0, "CENTER": -0.5, "END": -1}
 # How far the objects' nodes are indented.
 NODE_DEPTH = 3
+# tandem's own limits.
+MAX_BOUNCES = 1024
+MAX_DIFFUSE_BOUNCES = 255
 SHADER_TYPES = ("MATERIAL", "NODETREE", "IMAGE")
 
 
@@ -50,9 +53,11 @@ def _frames_per_second(scene: bpy.types.Scene) -> float:
 def _light_transport(scene: bpy.types.Scene) -> dict[str, Any]:
     """Cycles does not count the bounce of direct light."""
     settings = scene.tandem
+    limits_diffuse = settings.diffuse_bounces < min(settings.max_bounces, MAX_DIFFUSE_BOUNCES)
     return {
-        "bounces": settings.max_bounces + 1,
-        "volume_bounces": min(settings.volume_bounces, settings.max_bounces) + 1,
+        "bounces": min(settings.max_bounces + 1, MAX_BOUNCES),
+        "diffuse_bounces": settings.diffuse_bounces + 1 if limits_diffuse else None,
+        "volume_bounces": min(settings.volume_bounces + 1, settings.max_bounces + 1, MAX_BOUNCES),
     }
 
 
@@ -84,8 +89,10 @@ class Exporter:
     def _fields(
         self, context: Context, instances: Instances, instants: list[tuple[float, Instances]]
     ) -> dict[str, Any]:
+        """The caller fills in `camera` and `render`."""
         scene, view_layer = context.scene, context.depsgraph.view_layer_eval
         unsupported.warn_of_missing_libraries(context.report)
+        unsupported.warn_of_bounce_limits(scene, context.report)
         previous, self.nodes = self.nodes, {}
         for key, instance in instances.items():
             old_instance, text = previous.get(key, (None, Word()))
@@ -98,7 +105,7 @@ class Exporter:
         return {
             "version": 1,
             "camera": None,
-            "render": Variant(**_light_transport(scene)),
+            "render": None,
             "film": Variant(**_film(scene)),
             "sky": world.sky,
             "textures": context.textures,
@@ -111,7 +118,9 @@ class Exporter:
         context = Context(depsgraph, self.assets)
         instances = Collector(context, self.materials, self.meshes).collect(space)
         fields = self._fields(context, instances, [])
-        return dumps_scene(fields | {"camera": Variant(position=(0, 0, 1), look_at=(0, 0, 0))}), context.report
+        fields["camera"] = Variant(position=(0, 0, 1), look_at=(0, 0, 0))
+        fields["render"] = Variant(**_light_transport(context.scene))
+        return dumps_scene(fields), context.report
 
     def _camera(self, context: Context, engine: bpy.types.RenderEngine, border: Border) -> Camera:
         thing = (engine.camera_override or context.scene.camera).original.evaluated_get(context.depsgraph)
@@ -131,7 +140,7 @@ class Exporter:
         for step in MOTION_STEPS:
             time = start + step * shutter
             engine.frame_set(math.floor(time), time % 1)
-            self.meshes.by_owner.clear()
+            self.meshes.forget_deforming()
             # Materials keep the values that they have at the frame itself.
             scratch = Context(context.depsgraph, self.assets, engine.test_break)
             instants.append((step * shutter / fps, Collector(scratch, self.materials, self.meshes).collect()))
@@ -162,7 +171,7 @@ class Exporter:
         fields["render"] = Variant(
             size=size,
             spp=samples,
-            **fields["render"].fields,
+            **_light_transport(context.scene),
             noise=settings.noise_threshold or None,
             denoise=settings.use_denoising,
             outlier_rejection=settings.use_outlier_rejection,

@@ -75,6 +75,7 @@ def _point_or_spot(light: bpy.types.Light, matrix: Matrix, power: Expression, ie
         "position": ORIGIN,
         "intensity": (power / (4 * math.pi)).value,
         "radius": light.shadow_soft_size,
+        "soft_falloff": getattr(light, "use_soft_falloff", True),
         "ies": ies,
     }
     if light.type == "POINT":

@@ -14,6 +14,12 @@ from .meshes import MeshFile, Selection
 WrittenMesh = tuple[MeshFile | None, Report]
 
 
+def _may_deform(thing: bpy.types.Object) -> bool:
+    if thing.type != "MESH" or thing.modifiers or thing.data.shape_keys or thing.data.animation_data:
+        return True
+    return thing.parent is not None and thing.parent_type in ("ARMATURE", "LATTICE")
+
+
 class MeshCache:
     def __init__(self) -> None:
         self.by_owner: dict[str, dict[Hashable, WrittenMesh]] = {}
@@ -24,6 +30,11 @@ class MeshCache:
 
     def start_instant(self) -> None:
         self.current, self.arrays = {}, {}
+
+    def forget_deforming(self) -> None:
+        """For a change of time within one render."""
+        rigid = {thing.name_full for thing in bpy.data.objects if not _may_deform(thing)}
+        self.by_owner = {name: files for name, files in self.by_owner.items() if name in rigid}
 
     def files(self) -> set[str]:
         return {file.name for entries in self.by_owner.values() for file, _ in entries.values() if file}

@@ -22,6 +22,13 @@ def warn_of_object(thing: bpy.types.Object, warn: Warn) -> None:
                 warn("its adaptive subdivision is not supported")
 
 
+def warn_of_bounce_limits(scene: bpy.types.Scene, report: Report) -> None:
+    """Higher limits than these make too little difference to mention."""
+    for kind in ("glossy", "transmission") if hasattr(scene, "cycles") else ():
+        if getattr(scene.cycles, f"{kind}_bounces") < min(4, scene.tandem.max_bounces):
+            report.about("scene", scene.name)(f"Cycles' limit on {kind} bounces is ignored")
+
+
 def warn_of_missing_libraries(report: Report) -> None:
     for library in bpy.data.libraries:
         path = absolute_path(library.filepath, library)

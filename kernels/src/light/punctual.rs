@@ -18,6 +18,8 @@ pub struct PointLight {
     pub inv_range: f32,
     /// Above 0 it is a sphere of uniform radiance, which rays find and pass through.
     pub radius: f32,
+    /// [`Self::SOFT_FALLOFF`] and [`SpotLight::SMOOTH`].
+    pub flags: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,8 +32,6 @@ pub struct SpotLight {
     /// Inner and outer half-angles in radians. Intensity falls linearly with the angle between them.
     pub inner: f32,
     pub outer: f32,
-    /// If not 0, it falls by a smoothstep of the angle's cosine instead, as in Blender.
-    pub is_smooth: u32,
     /// A projected texture (gobo), or [`NONE`].
     pub profile: u32,
     /// A photometric profile, or [`NONE`]: an image whose rows go from `direction` to its opposite, and whose columns go
@@ -60,6 +60,15 @@ fn delta_sample(direction: Vec3, end: Vec3, value: Rgb) -> LightSample {
 }
 
 impl PointLight {
+    /// In place of its sphere, each point sees a disc of the same radius that faces it, as in Blender. Then
+    /// `E = pi L r^2 / (d^2 + r^2)`, which does not jump at `d = r`.
+    pub const SOFT_FALLOFF: u32 = 1;
+
+    #[inline(always)]
+    fn has_soft_falloff(&self) -> bool {
+        self.flags & Self::SOFT_FALLOFF != 0
+    }
+
     #[inline(always)]
     pub fn is_sphere(&self) -> bool {
         Feature::AdvancedLights.is_on() && self.radius > 0.0
@@ -82,27 +91,36 @@ impl PointLight {
         window * window
     }
 
-    /// `1 - cos(theta_max)` of the cone that the sphere subtends. From inside it is 2: all directions.
+    /// The square of `h` in `sin(theta_max) = r / h`: the distance to a sphere's centre, or to a disc's rim.
+    #[inline(always)]
+    fn hypotenuse2(&self, distance2: f32) -> f32 {
+        if self.has_soft_falloff() { mad(self.radius, self.radius, distance2) } else { distance2 }
+    }
+
+    /// `1 - cos(theta_max)` of the cone that the light subtends. From inside a sphere it is 2: all directions.
     #[inline(always)]
     fn cone_height(&self, distance2: f32) -> f32 {
-        let sin2 = div(self.radius * self.radius, distance2);
+        let sin2 = div(self.radius * self.radius, self.hypotenuse2(distance2));
         if sin2 < 1.0 { div(sin2, 1.0 + sqrt(1.0 - sin2)) } else { 2.0 }
     }
 
-    /// The light of the sphere along a ray, and the squared distance by which the ray misses its centre.
+    /// The light along a ray, and whether the ray's line passes through it.
     #[inline(always)]
-    fn light_along(&self, origin: Vec3, direction: Vec3) -> (LightHit, f32) {
+    fn light_along(&self, origin: Vec3, direction: Vec3) -> (LightHit, bool) {
+        let radius2 = self.radius * self.radius;
         let to_centre = self.position - origin;
         let distance2 = dot(to_centre, to_centre);
         let along = dot(to_centre, direction);
         let across = scale_add(direction, -along, to_centre);
-        let half_chord = sqrt(max(self.radius * self.radius - dot(across, across), 0.0));
+        let across2 = dot(across, across);
+        let half_chord = sqrt(max(radius2 - across2, 0.0));
+        let to_sphere = if distance2 > radius2 { along - half_chord } else { along + half_chord };
         let hit = LightHit {
-            distance: if distance2 > self.radius * self.radius { along - half_chord } else { along + half_chord },
+            distance: if self.has_soft_falloff() { div(distance2, along) } else { to_sphere },
             radiance: self.radiance() * self.window(distance2),
             pdf: rcp(TAU * self.cone_height(distance2)),
         };
-        (hit, dot(across, across))
+        (hit, across2 < radius2 * div(distance2, self.hypotenuse2(distance2)))
     }
 
     /// For a point, `Li = I / d^2`. A sphere is sampled over the cone that it subtends.
@@ -124,12 +142,15 @@ impl PointLight {
 
     #[inline(always)]
     pub(super) fn intersect(&self, origin: Vec3, direction: Vec3) -> Option<LightHit> {
-        let (hit, miss_distance2) = self.light_along(origin, direction);
-        ((miss_distance2 < self.radius * self.radius) & (hit.distance > 0.0)).then_some(hit)
+        let (hit, is_in_line) = self.light_along(origin, direction);
+        (is_in_line & (hit.distance > 0.0)).then_some(hit)
     }
 }
 
 impl SpotLight {
+    /// Between `inner` and `outer`, intensity falls by a smoothstep of the angle's cosine, as in Blender.
+    pub const SMOOTH: u32 = 2;
+
     /// The angle from its axis to the light that goes against `to_light`.
     #[inline(always)]
     fn angle(&self, to_light: Vec3) -> f32 {
@@ -141,7 +162,7 @@ impl SpotLight {
     #[inline(always)]
     fn falloff(&self, angle: f32) -> Option<f32> {
         let fading = || {
-            if !Feature::AdvancedLights.is_on() || self.is_smooth == 0 {
+            if !Feature::AdvancedLights.is_on() || self.point.flags & Self::SMOOTH == 0 {
                 return div(self.outer - angle, self.outer - self.inner);
             }
             // `1 - cos` in a form that keeps its precision in a narrow cone.

@@ -61,6 +61,11 @@ impl Path {
     }
 
     #[inline(always)]
+    pub(super) fn has_diffuse_bounces_left(&self, frame: &Frame) -> bool {
+        self.roulette.diffuse_bounces() < frame.diffuse_bounces
+    }
+
+    #[inline(always)]
     pub(super) fn has_any(&self, flags: u32) -> bool {
         self.bounce_and_flags & flags != 0
     }

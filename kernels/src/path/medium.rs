@@ -157,6 +157,9 @@ impl Path {
         // Media gather no photons, so the path must find the lights behind glass by itself.
         self.bounce_and_flags &= !(HAS_RECEIVER | AT_CASTER | AT_GLOSSY);
         self.bounce_and_flags |= AFTER_MEDIUM | REFLECTED;
+        if !self.has_diffuse_bounces_left(frame) {
+            return false;
+        }
         if frame.has(Frame::TEXTBOOK) {
             self.bounce_and_flags += 1;
             return self.counted_bounces() <= frame.max_bounces;

@@ -86,7 +86,7 @@ impl Path {
 
         let survival = min(self.survival_in_medium(&cell, reflected_throughput), 1.0);
         self.throughput *= if samples.roulette < survival { rcp(pdf_ratio * survival) } else { 0.0 };
-        self.roulette_scale *= pdf_ratio;
+        self.roulette.multiply_scale(pdf_ratio);
         let record = GuidingRecord {
             key,
             reflected_throughput,
@@ -104,7 +104,7 @@ impl Path {
     #[inline(always)]
     fn survival_in_medium(&mut self, cell: &GuidingCell, reflected_throughput: f32) -> f32 {
         if !cell.is_trained() {
-            sqrt(max_component(self.throughput) * self.roulette_scale)
+            sqrt(max_component(self.throughput) * self.roulette.scale())
         } else if self.importance == 0.0 {
             self.importance = cell.importance(reflected_throughput);
             1.0

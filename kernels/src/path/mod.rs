@@ -21,6 +21,7 @@ mod photon;
 mod photon_source;
 mod ray_emission;
 mod resolve_bsdf;
+mod roulette_state;
 mod scatter;
 mod shade;
 mod shadow_catcher;
@@ -55,6 +56,7 @@ use crate::sampler::{Sampler, to_unit_float};
 use crate::scene::Scene;
 use crate::surface::{LocalInteraction, SurfaceInteraction};
 use bytemuck::{Pod, Zeroable};
+use roulette_state::RouletteState;
 use tandem_bvh::{Hit, Ray};
 
 /// With [`Frame::BLUE_NOISE`], how many of each pixel's first samples use the blue noise sampler.
@@ -75,9 +77,7 @@ pub struct Path {
     pdf: f32,
     /// `beta`: the product of `f cos / pdf` over the vertices so far, divided by the survival probabilities.
     throughput: Rgb,
-    /// Multiplies the throughput for Russian roulette, like pbrt's `etaScale`. It cancels the `1 / eta^2` of refraction
-    /// and the guiding pdf ratio, since neither makes a path less important.
-    roulette_scale: f32,
+    roulette: RouletteState,
     media: MediumStack,
     /// `1 / estimated pixel value`, set at the first guided vertex; 0 until then.
     importance: f32,
@@ -245,7 +245,7 @@ impl Path {
             bsdf_proxy: BsdfProxy::ISOTROPIC,
             pdf: DELTA_PDF,
             throughput: splat(1.0),
-            roulette_scale: 1.0,
+            roulette: RouletteState::START,
             media: MediumStack::AIR,
             importance: 0.0,
             bounce_and_flags: 0,

@@ -61,7 +61,7 @@ impl Path {
         self.direction = -self.direction;
         self.media = glass.far_media;
         self.throughput *= rcp(glass.ior * glass.ior);
-        self.roulette_scale *= glass.ior * glass.ior;
+        self.roulette.multiply_scale(glass.ior * glass.ior);
         Bsdf::Diffuse(Diffuse { color: glass.tint })
     }
 }

@@ -1,6 +1,6 @@
 //! Sampling the next direction, from the BSDF or the guiding field, and Russian roulette.
 
-use super::flags::{AT_CASTER, AT_GLOSSY, HAS_RECEIVER, REFLECTED};
+use super::flags::{AT_CASTER, AT_GLOSSY, DIFFUSE_PDF_THRESHOLD, HAS_RECEIVER, REFLECTED};
 use super::{Path, PathVertex};
 use crate::features::Feature;
 use crate::guiding::{self, GuidingKey, TABLE_SIZE};
@@ -116,7 +116,7 @@ impl Path {
     /// - `first_hit_survival`, at a non-specular first hit;
     /// - `k * mean(beta * albedo) * importance`, at guided vertices after the first, where `k` is learnt for the cell;
     /// - 1, up to [`MIN_BOUNCES`];
-    /// - `sqrt(max(beta f cos / p_bsdf) * roulette_scale)`.
+    /// - `sqrt(max(beta f cos / p_bsdf) * roulette.scale)`.
     ///
     /// `bin_count` is the number of guiding table entries for the sample's bin.
     #[inline(always)]
@@ -139,7 +139,7 @@ impl Path {
         if let Some(glass) = vertex.bsdf.as_glass()
             && side < 0.0
         {
-            self.roulette_scale *= glass.ior * glass.ior;
+            self.roulette.multiply_scale(glass.ior * glass.ior);
         }
         let throughput = mul(self.throughput, weight);
         let survival_probability = if (self.bounce() == 1) & (bsdf_pdf != DELTA_PDF) {
@@ -149,19 +149,20 @@ impl Path {
         } else if self.counted_bounces() <= MIN_BOUNCES {
             1.0
         } else {
-            sqrt(max_component(throughput) * self.roulette_scale)
+            sqrt(max_component(throughput) * self.roulette.scale())
         };
         let survival_probability = min(survival_probability, 1.0);
         self.throughput = throughput
             * if vertex.samples.roulette < survival_probability { rcp(pdf_ratio * survival_probability) } else { 0.0 };
-        self.roulette_scale *= pdf_ratio;
+        self.roulette.multiply_scale(pdf_ratio);
+        let has_diffuse_lobe = vertex.bsdf.flags().contains(BsdfFlags::DIFFUSE);
+        self.roulette.count_bounce(has_diffuse_lobe & (side > 0.0) & (bsdf_pdf < DIFFUSE_PDF_THRESHOLD));
         self.media = self.media_after(vertex, side < 0.0);
         if Feature::FrameOptions.is_on() {
             self.bounce_and_flags |= if side < 0.0 { 0 } else { REFLECTED };
         }
         if Feature::RayVisibility.is_on() {
-            let is_glossy = !vertex.bsdf.flags().contains(BsdfFlags::DIFFUSE);
-            self.bounce_and_flags = self.bounce_and_flags & !AT_GLOSSY | if is_glossy { AT_GLOSSY } else { 0 };
+            self.bounce_and_flags = self.bounce_and_flags & !AT_GLOSSY | if has_diffuse_lobe { 0 } else { AT_GLOSSY };
         }
         // No photon comes this way, so the path must find the lights by itself.
         self.bounce_and_flags &=

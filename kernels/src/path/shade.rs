@@ -246,7 +246,7 @@ impl Path {
             && self.bounce() > 0
             && scene.materials.get(material).has_medium();
         self.bounce_and_flags += if is_free { FREE_BOUNCE } else { 1 };
-        self.counted_bounces() <= frame.max_bounces
+        (self.counted_bounces() <= frame.max_bounces) & self.has_diffuse_bounces_left(frame)
     }
 
     #[inline(always)]

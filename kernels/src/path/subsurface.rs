@@ -66,8 +66,8 @@ impl Path {
     #[inline(always)]
     pub fn start_walk(&mut self, scene: &Scene, frame: &Frame, hit: &Hit) -> Option<RandomWalk> {
         let material = material_at(scene, hit);
-        if !scene.materials.get(material).has_flag(Material::SUBSURFACE) || self.counted_bounces() >= frame.max_bounces
-        {
+        let may_bounce = self.counted_bounces() < frame.max_bounces && self.has_diffuse_bounces_left(frame);
+        if !(scene.materials.get(material).has_flag(Material::SUBSURFACE) && may_bounce) {
             return None;
         }
         let entry = self.enter_surface(scene, frame, hit)?;
@@ -83,7 +83,7 @@ impl Path {
             primitive: PrimitiveId::of(hit),
             direction: self.entry_direction(&entry, scene.materials.get(material).medium.ior, [u, v]),
             throughput: mul(self.throughput, entry.fraction) * rcp(probability),
-            roulette_scale: self.roulette_scale,
+            roulette_scale: self.roulette.scale(),
             color: entry.color,
             u: [to_unit_float(u_hero), to_unit_float(u_length)],
             seed: self.sampler.hash_seed(dimension),

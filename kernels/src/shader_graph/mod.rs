@@ -35,7 +35,7 @@ pub mod input {
     pub const GEOMETRIC_NORMAL: u32 = 6;
     pub const TANGENT: u32 = 9;
     pub const BITANGENT: u32 = 12;
-    /// That of the ray, in world space.
+    /// The direction of the ray, in world space.
     pub const DIRECTION: u32 = 15;
     /// The ray's length.
     pub const DISTANCE: u32 = 18;

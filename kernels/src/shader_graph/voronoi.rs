@@ -26,7 +26,7 @@ pub(super) struct Parameters {
     pub option: u32,
     pub randomness: f32,
     pub smoothness: f32,
-    /// That of the Minkowski metric.
+    /// The exponent of the Minkowski metric.
     pub exponent: f32,
 }
 

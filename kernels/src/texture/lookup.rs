@@ -3,6 +3,9 @@
 use super::{Pattern, Texture, TextureMap, Textures};
 use crate::math::*;
 
+/// Finite difference step for bump mapping with a pattern, in the pattern's space.
+const PATTERN_STEP: f32 = 1.0 / 256.0;
+
 /// Where a texture is evaluated. Vectors are in object space with the instance's scale applied, so textures move with
 /// the shape but lengths are in world units.
 #[derive(Clone, Copy, Default)]
@@ -127,8 +130,7 @@ impl Textures<'_> {
                     texture.levels,
                 );
             }
-            let texel_size =
-                |size: u32| if is_pattern { Pattern::bump_step(texture) } else { rcp((size >> level).max(1) as f32) };
+            let texel_size = |size: u32| if is_pattern { PATTERN_STEP } else { rcp((size >> level).max(1) as f32) };
             let steps = [texel_size(texture.width), texel_size(texture.height)];
             let [x, y] = map.transform_uv(uv);
             let [mut right, mut up] = [splat(0.0); 2];

@@ -25,15 +25,6 @@ impl Pattern {
         [r, g, b, red, green, blue, self.octaves, self.distortion.to_bits()]
     }
 
-    /// The step of bump mapping's finite differences, in the pattern's space. A short one amplifies rounding errors, so smooth
-    /// turbulence takes a 32nd of its finest octave.
-    #[inline(always)]
-    pub(crate) fn bump_step(Texture { words, format, .. }: &Texture) -> f32 {
-        const MAX_HALVINGS: u32 = 4;
-        let halvings = if *format == Format::Turbulence { words.get(Self::OCTAVES_WORD) } else { MAX_HALVINGS };
-        rcp((16 << halvings.min(MAX_HALVINGS)) as f32)
-    }
-
     #[inline(always)]
     pub(crate) fn color_at(Texture { words, format, .. }: &Texture, point: Vec3) -> Rgb {
         let parameter = |index: u32| f32::from_bits(words.get(index));

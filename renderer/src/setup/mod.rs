@@ -39,6 +39,7 @@ pub fn kernel_frame(world: &mut World, settings: &Settings, camera: Camera, seed
     if settings.bounces.is_none() && !settings.textbook() {
         frame.glass_bounces = Frame::MAX_GLASS_BOUNCES;
     }
+    frame.diffuse_bounces = settings.diffuse_bounces.unwrap_or(u32::MAX);
     frame.medium_bounces = settings.volume_bounces();
     frame.background = settings.background.unwrap_or_default().into();
     world.set_background_blur(background_blur);

@@ -21,6 +21,16 @@ fn a_range_fades_a_light_and_beams_add_up() {
 }
 
 #[test]
+fn soft_falloff_adds_the_radius_to_the_distance_even_inside_the_light() {
+    for (height, radius) in [(2.0, 0.1), (1.0, 0.9), (0.5, 2.0)] {
+        let fields = format!("position: (0, {height}, 0), intensity: (1, 1, 1), radius: {radius}, soft_falloff: true");
+        let expected = 1.0 / (PI * (height * height + radius * radius));
+        assert_near(lit(&format!("Point({fields})"), &[]), expected);
+        assert_near(lit(&format!("Spot({fields}, direction: (0, -1, 0), inner: 85, outer: 86)"), &[]), expected);
+    }
+}
+
+#[test]
 fn a_spot_profile_is_projected_in_the_right_orientation() {
     let profile = png(&[&[WHITE, BLACK], &[BLACK, BLACK]]);
     // For a spot that points down, the top of the profile image is towards -Z.

@@ -295,3 +295,19 @@ fn a_single_face_of_glass_scales_radiance_unless_told_not_to() {
     assert_near(through(false), 0.04 + 0.96 / 2.25);
     assert_near(through(true), 1.0);
 }
+
+#[test]
+fn a_limit_on_diffuse_bounces_does_not_count_a_mirror() {
+    // In a furnace, each diffuse bounce adds one term of the series of the albedo.
+    let rest = r#"materials: {
+            "wall": Principled(color: (0.5, 0.5, 0.5), specular: 0, emission: (1, 1, 1)),
+            "mirror": Metal(color: (1, 1, 1), roughness: 0),
+        },
+        nodes: [(shape: Mesh(file: "a.obj"), material: "wall"), (shape: Sphere(radius: 0.01), material: "mirror")]"#;
+    let room = format!("{CUBE}{INWARD_FACES}");
+    for (limit, expected) in [(1, 1.5), (3, 1.875)] {
+        let flags = format!("--diffuse-bounces {limit}");
+        let radiance = radiance_towards("(0, 0, 0.5)", "(0, 0, 0)", rest, &[("a.obj", room.as_bytes())], &flags);
+        assert_near(radiance, expected);
+    }
+}

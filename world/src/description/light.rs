@@ -36,6 +36,8 @@ pub const IN_CAMERA: Param = Param::switch("in_camera");
 pub const SUN_IN_CAMERA: Param = IN_CAMERA.or(1.0);
 /// Whether a spot fades out by a smoothstep of the cosine, as in Blender, rather than linearly with the angle.
 pub const SMOOTH: Param = Param::switch("smooth");
+/// Whether a point or a spot with a radius is a disc that faces whatever it lights, as in Blender, rather than a sphere.
+pub const SOFT_FALLOFF: Param = Param::switch("soft_falloff");
 
 /// The parameters of a spot's further beams. Those left out are the spot's own.
 pub const BEAM_PARAMS: &[Param] = &[DIRECTION.required(), INTENSITY, INNER, OUTER];
@@ -70,7 +72,7 @@ impl Kind for LightKind {
 
     fn params(self) -> &'static [Param] {
         match self {
-            Self::Point => const { &[POSITION, INTENSITY.required(), TEMPERATURE, RADIUS, RANGE] },
+            Self::Point => const { &[POSITION, INTENSITY.required(), TEMPERATURE, RADIUS, SOFT_FALLOFF, RANGE] },
             Self::Spot => {
                 const {
                     &[
@@ -83,6 +85,7 @@ impl Kind for LightKind {
                         OUTER,
                         SMOOTH,
                         RADIUS,
+                        SOFT_FALLOFF,
                         RANGE,
                     ]
                 }

@@ -41,7 +41,7 @@ pub struct VoronoiOutputs {
     pub w: Value,
 }
 
-/// Those beyond `dimensions` are 0.
+/// The coordinates beyond `dimensions` are 0.
 fn four_coordinates(dimensions: u32, Value([x, y, z]): Value, w: Value) -> [Scalar; 4] {
     let mut coordinates = [x, y, z, w.0[0]];
     coordinates[dimensions as usize..].fill(Scalar::ZERO);

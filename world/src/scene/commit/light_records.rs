@@ -55,6 +55,8 @@ pub fn append_records(node: Option<u32>, desc: &LightDesc, records: &mut Vec<Loc
         intensity: intensity.component_mul(&tint),
         inv_range: params.given(&light::RANGE).map_or(0.0, |range| range.scalar().recip() as f32),
         radius: params.scalar(&light::RADIUS) as f32,
+        flags: params.integer(&light::SOFT_FALLOFF) * PointLight::SOFT_FALLOFF
+            + params.integer(&light::SMOOTH) * SpotLight::SMOOTH,
     };
     let spot = |beam: Beam| {
         let direction = unit_direction(beam.direction)?;
@@ -64,7 +66,6 @@ pub fn append_records(node: Option<u32>, desc: &LightDesc, records: &mut Vec<Loc
             inner: beam.inner.to_radians() as f32,
             // Rounding must not leave a hole opposite a spot that shines all around.
             outer: if beam.inner == 180.0 { 4.0 } else { beam.outer.to_radians() as f32 },
-            is_smooth: params.integer(&light::SMOOTH),
             profile: desc.profile.unwrap_or(NONE),
             ies: desc.ies.unwrap_or(NONE),
             up: perpendicular_up(direction, Vec3::y()),
