@@ -51,10 +51,12 @@ class EveryKernel(VulkanCase, WindowCase):
 
     def test_2_post_processing_is_the_cpus(self):
         flight = "bench --path pan --frames 3 --save"
+        # Both devices must miss the target, so that both fall to the lowest quality.
+        too_fast = "--real-time --target-fps 1000 --threads 1 --size 640x384"
         for command in [
             f"{flight} PICTURE --real-time --glow 0.1 --auto-exposure",
-            f"{flight} PICTURE --real-time --target-fps 1000",
-            f"{flight} PICTURE --real-time --target-fps 1000 --set camera.aperture=0",
+            f"{flight} PICTURE {too_fast}",
+            f"{flight} PICTURE {too_fast} --set camera.aperture=0",
             f"{flight} PICTURE --discs",
             f"{flight} PICTURE --real-time --transparent",
             "--frames 0..3 --screenshot PICTURE --denoise=builtin --transparent",
@@ -62,7 +64,8 @@ class EveryKernel(VulkanCase, WindowCase):
             pictures = []
             for device in ["cpu", "vulkan"]:
                 words = command.replace("PICTURE", f"{device}-#.png").split()
-                words = [BINARY, *words, self.scene, "--size", "160x96", "--no-guiding", "--device", device]
+                size = [] if "--size" in words else ["--size", "160x96"]
+                words = [BINARY, *words, self.scene, *size, "--no-guiding", "--device", device]
                 subprocess.run(words, cwd=self.folder, env=self.environment(log=self.log), check=True)
                 pictures.append(decoded(self.folder / f"{device}-2.png"))
                 for picture in self.folder.glob("*.png"):

@@ -230,6 +230,7 @@ impl<'a> WorldBuilder<'a> {
             self.world.textures.insert(texture);
         }
         self.warnings.extend(uv_coverage::warnings(&self.world, &udims, path));
+        self.warnings.extend(shader_graphs::opacity_warnings(&self.world, path));
         match self.sky {
             Some((sky, Some(texture))) => self.world.set_sky_with_own_texture(sky, texture),
             Some((sky, None)) => {

@@ -6,13 +6,16 @@ use crate::images::{self, Role};
 use crate::scene_file::{Dimensions, GraphNode, ImageData, Located, Named, Operand, Source, VoronoiOutput, vector};
 use crate::{AssetCache, Diagnostic};
 use nalgebra::Vector3;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
 use std::sync::Arc;
-use tandem_world::limits;
+use tandem_world::description::Input;
+use tandem_world::graph::{OWN_MATERIALS, Renderable};
 use tandem_world::math::splat;
 use tandem_world::memory::Cost;
 use tandem_world::shader_graph::{self, GraphBuilder, ShaderGraph, Transform, Value, VoronoiOptions, input};
-use tandem_world::texture::TextureData;
+use tandem_world::texture::{Format, TextureData};
+use tandem_world::{World, limits};
 
 /// A sky is baked as wide as its widest image, within these limits.
 const SKY_WIDTHS: [u32; 2] = [1024, 8192];
@@ -246,4 +249,22 @@ impl PendingGraph {
         textures[self.texture as usize] = baked.map_err(|why: String| location.with_message(why))?.0;
         Ok(())
     }
+}
+
+/// One warning for each material whose opacity is a graph that cannot apply: traversal evaluates it only on meshes, and
+/// not for thin glass.
+pub(super) fn opacity_warnings(world: &World, path: &Path) -> Vec<Diagnostic> {
+    let has_graph = |material: u32| {
+        let binding = world.materials[material].texture(Input::Opacity);
+        binding.is_some_and(|binding| world.textures[binding.texture].format == Format::Graph)
+    };
+    let is_ignored = |it: &Renderable| it.mesh().is_none() || world.materials[it.material].is_thin_glass();
+    let uses =
+        world.renderables().filter(|it| it.material != OWN_MATERIALS && has_graph(it.material) && is_ignored(it));
+    let warning = |material: u32| {
+        let name = quoted(world.outline.materials.get(&material)?);
+        let why = format!("the material {name} has a graph as its opacity, which needs a mesh that is not thin glass");
+        Some(Diagnostic::in_file(path, why))
+    };
+    BTreeSet::from_iter(uses.map(|it| it.material)).into_iter().filter_map(warning).collect()
 }

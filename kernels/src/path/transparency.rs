@@ -33,6 +33,7 @@ impl Path {
         VisibleHit { hit, tint, has_crossed_glass }: VisibleHit,
     ) -> SeeThrough {
         self.throughput = mul(self.throughput, tint);
+        let hit = self.clip_at_far_plane(frame, hit);
         let Some(glass_hit) = hit.filter(|hit| !is_shadow_catcher(scene, hit)) else {
             return SeeThrough::Background { catcher: hit, has_crossed_glass: has_crossed_glass || self.bounce() > 0 };
         };

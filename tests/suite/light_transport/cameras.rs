@@ -89,3 +89,18 @@ fn the_sky_shows_beyond_the_far_plane() {
     };
     assert_eq!([through(3.9), through(4.1)], [1.0, 0.0]);
 }
+
+#[test]
+fn a_shadow_catcher_beyond_the_far_plane_shows_no_shadow() {
+    let alpha = |far: f64| {
+        let scene = format!(
+            r#"Scene(camera: (position: (0, 1, 0), look_at: (0, 0, 0.01), fov: 1, far: {far}),
+            lights: [Sun(direction: (0, -1, 0), irradiance: (1, 1, 1))], materials: {{"floor": ShadowCatcher()}},
+            nodes: [(shape: Plane, material: "floor"), (shape: Sphere(), position: (0, 3, 0))])"#
+        );
+        let folder = TestDir::with(&[("a.ron", scene.as_bytes())]);
+        assert_eq!(folder.run("a.ron --size 4x4 --spp 16 --transparent --device cpu --screenshot a.png").0, 0);
+        image::load_from_memory(&folder.read("a.png")).unwrap().to_rgba8()[(2, 2)][3]
+    };
+    assert!(alpha(0.9) == 0 && alpha(1.1) > 200, "{}, {}", alpha(0.9), alpha(1.1));
+}

@@ -59,6 +59,18 @@ fn a_graph_is_baked_for_a_sky_and_for_a_volume() {
 }
 
 #[test]
+fn an_opacity_that_cannot_apply_gives_a_warning() {
+    for (shape, is_ignored) in [("Sphere()", true), ("Quad()", false)] {
+        let scene = format!(
+            r#"Scene(sky: Uniform(color: (1, 1, 1)), textures: {{"x": Graph(nodes: {{"p": Position}})}},
+            materials: {{"lace": Diffuse(opacity_texture: "x")}}, nodes: [(shape: {shape}, material: "lace")])"#
+        );
+        let (_, stderr) = TestDir::with(&[("a.ron", scene.as_bytes())]).run("info a.ron");
+        assert_eq!(stderr.contains("`lace` has a graph as its opacity"), is_ignored, "{stderr}");
+    }
+}
+
+#[test]
 fn errors_name_the_line_and_the_cause() {
     let cases = [
         (r#""noise": Position, "a": Sin("noize")"#, "no earlier node is named `noize`"),
