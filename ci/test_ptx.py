@@ -59,9 +59,7 @@ GRAMMAR_STACK_BYTES = 20 * 52
 # A shader graph's registers are in local memory. A kernel that traces reuses the traversal's stack for them.
 GRAPH_BYTES = 136 * 4
 # Only a scene that has shader graphs and nearly every other feature gets kernels that spill.
-MOST_SPILLED_BYTES = 96
-# But with every other feature, this kernel lacks one register on this card.
-KNOWN_SPILL = ("sm_75", "trace_transparency")
+MOST_SPILLED_BYTES = 64
 VOTES = {
     "start_paths": 1,
     "sort_paths": 5,
@@ -123,8 +121,6 @@ class Ptx(unittest.TestCase):
                     expected += GRAMMAR_STACK_BYTES if name in PROCEDURAL_KERNELS else 0
                     expected += GRAPH_BYTES if name.startswith("shade") else 0
                     allowance = MOST_SPILLED_BYTES if build[1] == EVERYTHING else 0
-                    if (build[0], name) == KNOWN_SPILL and build[1] == EVERYTHING ^ mask("Graphs", "OpacityGraphs"):
-                        allowance = 8
                     self.assertLessEqual(spills, allowance)
                     self.assertIn(stack - expected, range(allowance + 1))
                     self.assertLessEqual(registers, 64 if name in {"trace_paths", "trace_shadows"} else 255)

@@ -20,8 +20,10 @@ pub enum Step {
     /// Empties the bounce's queue of shadow rays.
     ClearShadowRays,
     Depth,
-    /// A kernel that also takes the queue of views of the background.
-    Background(&'static str),
+    Transparency {
+        rays_before: u32,
+    },
+    Background,
     ShadowCatchers(CatcherRay),
     Aovs {
         lobe: AovLobe,
@@ -32,11 +34,13 @@ pub enum Step {
 impl Step {
     pub fn kernel(self) -> Option<&'static str> {
         match self {
-            Self::PerPath(name) | Self::Traverse(name) | Self::Background(name) => Some(name),
+            Self::PerPath(name) | Self::Traverse(name) => Some(name),
             Self::Sheets(_) => Some("trace_thin_glass"),
             Self::Shade { .. } => Some("shade_paths"),
             Self::ClearShadowRays => None,
             Self::Depth => Some("trace_depth"),
+            Self::Transparency { .. } => Some("trace_transparency"),
+            Self::Background => Some("trace_background"),
             Self::ShadowCatchers(_) => Some("trace_shadow_catchers"),
             Self::Aovs { .. } => Some("trace_aovs"),
         }
@@ -158,7 +162,9 @@ impl WavePlan {
 fn gbuffer_steps(frame: &Frame, has: impl Fn(Feature) -> bool) -> Vec<Step> {
     let mut steps = Vec::new();
     if frame.has(Frame::TRANSPARENT) {
-        steps.extend(["trace_transparency", "trace_background"].map(Step::Background));
+        let max_refractions = if has(Feature::Glass) { frame.max_bounces + frame.glass_bounces } else { 0 };
+        steps.extend((0..=max_refractions).map(|rays_before| Step::Transparency { rays_before }));
+        steps.push(Step::Background);
         steps.extend([CatcherRay::ToLight, CatcherRay::ToSky].map(Step::ShadowCatchers));
     }
     let lobes = if has(Feature::Glass) { &[AovLobe::Dominant, AovLobe::Minor][..] } else { &[AovLobe::Dominant] };

@@ -169,7 +169,11 @@ impl WaveMemory {
                     self.bytes(offset, size_of::<QueueCounters>()).zero(&*launcher.driver)
                 }
                 Step::Depth => launcher.launch(kernel, per_path, arguments![*wave]),
-                Step::Background(_) => {
+                Step::Transparency { rays_before } => {
+                    let views = queues.shadow_rays.reused_for::<BackgroundView>();
+                    launcher.launch(kernel, per_path, arguments![*wave, queues, views, rays_before])
+                }
+                Step::Background => {
                     let views = queues.shadow_rays.reused_for::<BackgroundView>();
                     launcher.launch(kernel, per_path, arguments![*wave, queues, views])
                 }

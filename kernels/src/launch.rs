@@ -167,9 +167,11 @@ impl From<PackedHit> for Hit {
 }
 
 /// What a camera path has found beyond clear glass. Each field is 0 or 1.
-#[derive(Clone, Copy, Pod, Zeroable)]
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
 pub struct BackgroundView {
+    /// Whether the path is still on its way through glass.
+    pub has_ray: u32,
     pub is_seen: u32,
     pub has_crossed_glass: u32,
 }

@@ -88,34 +88,48 @@ unsafe extern "ptx-kernel" fn trace_aovs(
     }
 }
 
-/// Takes each path through clear glass, for `trace_background` and `trace_shadow_catchers`. One kernel for all three would
-/// run out of registers. The hits that it leaves are those on shadow catchers.
+/// Takes each path one ray further through clear glass, for `trace_background` and `trace_shadow_catchers`. A loop over the
+/// rays, or one kernel for all three, would run out of registers. The hits that it leaves are those on shadow catchers.
 ///
 /// # Safety
-/// Launch one thread per path of the wave, with the first bounce's queues. `radiance` must have room for all planes of
-/// each path.
+/// Launch one thread per path of the wave, with the first bounce's queues, and `rays_before` counting up from 0. `radiance`
+/// must have room for all planes of each path.
 #[unsafe(no_mangle)]
-unsafe extern "ptx-kernel" fn trace_transparency(wave: Wave, queues: BounceQueues, views: Queue<BackgroundView>) {
+unsafe extern "ptx-kernel" fn trace_transparency(
+    wave: Wave,
+    queues: BounceQueues,
+    views: Queue<BackgroundView>,
+    rays_before: u32,
+) {
     let index = || no_hoist(thread_index());
     // SAFETY: guaranteed by the caller. Each thread accesses only its own records.
     unsafe {
-        queues.hits.set(index(), Hit::analytic(0, f32::INFINITY).into());
-        views.set(index(), BackgroundView { is_seen: 0, has_crossed_glass: 0 });
-        let Some(path) = wave.start_path(index()) else { return };
+        if rays_before == 0 {
+            let path = wave.start_path(index());
+            queues.hits.set(index(), Hit::analytic(0, f32::INFINITY).into());
+            views.set(index(), BackgroundView { has_ray: path.is_some().into(), ..BackgroundView::default() });
+            if let Some(path) = path {
+                queues.paths.set(index(), path);
+            }
+        }
+        if views.get_coherent(index()).has_ray == 0 {
+            return;
+        }
+        let visible = queues.paths.get_coherent(index()).find_visible::<true>(&wave.scene, &wave.bvh, None);
+        let mut path = queues.paths.get_coherent(index());
+        let outcome = path.see_through_glass(&wave.scene, &wave.frame, visible);
         queues.paths.set(index(), path);
-        loop {
-            let visible = queues.paths.get_coherent(index()).find_visible::<true>(&wave.scene, &wave.bvh, None);
-            let mut path = queues.paths.get_coherent(index());
-            let outcome = path.see_through_glass(&wave.scene, &wave.frame, visible);
-            queues.paths.set(index(), path);
-            if let SeeThrough::Background { catcher, has_crossed_glass } = outcome {
+        match outcome {
+            SeeThrough::Refracted => {}
+            SeeThrough::Opaque => views.set(index(), BackgroundView::default()),
+            SeeThrough::Background { catcher, has_crossed_glass } => {
                 if let Some(catcher) = catcher {
                     queues.hits.set(index(), catcher.into());
                 }
-                views.set(index(), BackgroundView { is_seen: 1, has_crossed_glass: has_crossed_glass.into() });
-            }
-            if !matches!(outcome, SeeThrough::Refracted) {
-                return;
+                views.set(
+                    index(),
+                    BackgroundView { has_ray: 0, is_seen: 1, has_crossed_glass: has_crossed_glass.into() },
+                );
             }
         }
     }

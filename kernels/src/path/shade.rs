@@ -102,16 +102,17 @@ impl Path {
         // The material and the instance are fetched at each use: a copy held across a branch would be spilled whole.
         let (mut local, material, vertex_color, uv) =
             LocalInteraction::from_hit(scene, &hit, self.origin, self.direction);
-        let record = || scene.materials.get(material);
+        let materials = &scene.materials;
 
         self.travel(scene, frame, hit.t);
         let mut inputs = MaterialInputs::UNTEXTURED;
         let vertex_normal = local.shading_normal;
         let is_filtered = frame.has(Frame::MIPMAPS) && self.cone_width != 0.0;
         let has_advanced_textures = Feature::AdvancedTextures.is_on()
-            && record().mapped != 0
-            && (record().has_flag(Material::ADVANCED_TEXTURES) || is_filtered);
-        let defers_tangent_maps = MAY_DEFER && record().has_flag(Material::DEFERRABLE_TANGENT_MAPS) && !is_filtered;
+            && materials.get(material).mapped != 0
+            && (materials.get(material).has_flag(Material::ADVANCED_TEXTURES) || is_filtered);
+        let defers_tangent_maps =
+            MAY_DEFER && materials.get(material).has_flag(Material::DEFERRABLE_TANGENT_MAPS) && !is_filtered;
         if has_advanced_textures {
             // Skip normal and bump maps after a diffuse bounce, where the wide cone would filter them away.
             let skipped = if is_filtered && self.cone_width < 0.0 { Input::NORMAL_BITS } else { 0 };
@@ -123,12 +124,12 @@ impl Path {
             let context =
                 TextureEvalContext { defers_tangent_maps, ..self.texture_context(scene, frame, &hit, material, uv) };
             inputs = context.evaluate(&mut local, !(skipped | unused));
-        } else if Feature::Textures.is_on() && record().mapped != 0 {
-            inputs.color = scene.textures.look_up(&record().map(Input::Color), uv);
+        } else if Feature::Textures.is_on() && materials.get(material).mapped != 0 {
+            inputs.color = scene.textures.look_up(&materials.get(material).map(Input::Color), uv);
         }
-        if record().emits() && !skips_emission && self.is_in_front(scene, &hit, &local) {
-            let texture = inputs.emission_with(&record(), vertex_color);
-            self.add_surface_emission::<IS_FULL>(scene, &hit, record().emission, texture, sum);
+        if materials.get(material).emits() && !skips_emission && self.is_in_front(scene, &hit, &local) {
+            let texture = inputs.emission_with(&materials.get(material), vertex_color);
+            self.add_surface_emission::<IS_FULL>(scene, &hit, materials.get(material).emission, texture, sum);
         }
         inputs.color = mul(vertex_color, inputs.color);
         Some(TexturedHit {
