@@ -41,7 +41,7 @@ struct RateEstimate {
 }
 
 impl Splitter {
-    /// The first tracer should be the one most likely to be fastest: it renders most of the first frame.
+    /// The first tracer should be the one most likely to be fastest: it renders most of the first frame that it can.
     pub fn new(tracers: usize) -> Self {
         Self { tracers: vec![RateEstimate::default(); tracers] }
     }
@@ -97,10 +97,16 @@ impl Splitter {
         self.tracers.iter().map(|tracer| rate_of(tracer) * (1.0 - tracer.latency / time).max(1e-9)).collect()
     }
 
-    /// Assigns tiles so that all tracers finish together. A tracer with no rate yet gets one tile. That underestimates
-    /// its rate, as does any load too small to saturate it, so its load grows from below and never delays a frame.
+    /// Assigns tiles so that all tracers finish together. A tracer with no rate yet gets one tile, unless it is the first.
+    /// That underestimates its rate, as does any load too small to saturate it, so its load grows from below and never
+    /// delays a frame.
     pub fn plan(&mut self, tiles: u32, samples: u32) -> Vec<Assignment> {
         let mut rates = self.effective_rates(f64::from(tiles) * f64::from(samples));
+        let first = &self.tracers[0];
+        // A GPU that has been compiling its kernels would need several frames to take over from below.
+        if first.rate.is_none() && !first.is_unavailable && first.latency == 0.0 {
+            rates.fill(0.0);
+        }
         if rates.iter().all(|&rate| rate == 0.0) {
             rates[self.tracers.iter().position(|tracer| !tracer.is_unavailable).unwrap_or(0)] = 1.0;
         }

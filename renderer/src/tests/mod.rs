@@ -261,3 +261,15 @@ fn a_stop_does_not_wait_for_the_compiler() {
     stop.request();
     assert!(!render.add_samples(&snapshot, frame.camera, 1, &stop).unwrap());
 }
+
+#[test]
+fn a_gpu_takes_over_as_soon_as_it_has_compiled() {
+    let FrameRequest { snapshot, frame, .. } = request(None);
+    let gpu = FakeTracer { cold_calls: 5, ..failing_after(9999) };
+    let mut render = OfflineRender::new(devices([gpu, failing_after(9999)]), &snapshot, frame).unwrap();
+    while render.device_stats()[0].tiles == 0 {
+        assert!(render.add_samples(&snapshot, frame.camera, 1, &StopToken::default()).unwrap());
+    }
+    assert!(render.device_stats()[1].tiles > frame.tile_count().into());
+    assert_eq!(render.device_stats()[0].tiles, u64::from(frame.tile_count()) - 1);
+}

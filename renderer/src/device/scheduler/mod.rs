@@ -204,15 +204,10 @@ impl DeviceScheduler {
     /// Renders the job in batches of samples. Returns whether every tile got every sample, which only a stop request or
     /// the loss of the device film prevents.
     pub fn render(&mut self, job: &Job, mut target: Target) -> Result<bool, Error> {
-        // The load can be rebalanced only between batches.
-        let samples_per_batch = self.batch_size() / (job.tiles.len() * TILE_PIXELS).max(1) as u64;
-        let step = if self.workers.len() > 1 {
-            (2 * samples_per_batch).clamp(1, MAX_BATCH_SAMPLES.into()) as u32
-        } else {
-            MAX_BATCH_SAMPLES
-        };
-        for start in job.samples.clone().step_by(step as usize) {
-            let batch = Job { samples: start..job.samples.end.min(start + step), ..job.clone() };
+        let mut start = job.samples.start;
+        while start < job.samples.end {
+            let batch = Job { samples: start..job.samples.end.min(start + self.samples_per_batch(job)), ..job.clone() };
+            start = batch.samples.end;
             let is_complete = self.render_batch(&batch, &mut target)?;
             let is_stopped = job.stop.is_requested() && batch.samples.end < job.samples.end;
             if is_stopped || !is_complete {
@@ -220,6 +215,17 @@ impl DeviceScheduler {
             }
         }
         Ok(true)
+    }
+
+    /// The load can be rebalanced only between batches. They are short while a GPU is compiling, so that it joins soon.
+    fn samples_per_batch(&self, job: &Job) -> u32 {
+        if self.workers.len() == 1 {
+            return MAX_BATCH_SAMPLES;
+        }
+        let ready = self.workers.iter().filter(|worker| worker.warming_since.is_none());
+        let batch_size: u64 = ready.map(|worker| worker.tracer.batch_size()).sum();
+        let samples = batch_size / (job.tiles.len() * TILE_PIXELS).max(1) as u64;
+        (2 * samples).clamp(1, MAX_BATCH_SAMPLES.into()) as u32
     }
 
     /// Like [`Self::render`], but with all samples in one batch.
