@@ -75,8 +75,16 @@ class Editor(EditorCase):
         self.assertNotIn("*", self.title())
 
     def test_a_broken_save_shows_its_error_over_the_last_picture_until_it_is_repaired(self):
+        def printed_position():
+            start = len(self.log())
+            self.xdotool("key p")
+            return wait_for(lambda: re.search(r"camera: \(position: \((.*?)\)", self.log()[start:]))[1]
+
         self.edit("scene.ron")
-        self.xdotool("key ctrl+1 keydown w sleep 0.25 keyup w")
+        home = printed_position()
+        self.xdotool("key ctrl+1 keydown w sleep 0.25 keyup w sleep 1")
+        flown = printed_position()
+        self.assertNotEqual(flown, home)
         corner = 15, SIZE[1] - 38
         self.scene.write_text(SCENE.replace("sky: Uni", "sky: Multi"))
         wait_for(lambda: "error: scene.ron:4: " in self.log())
@@ -85,8 +93,7 @@ class Editor(EditorCase):
         self.scene.write_text(SCENE.replace("nodes:", 'materials: {"paint": Diffuse(color: (0, 0, 0.6))}, nodes:'))
         self.becomes("blue")
         self.becomes("grey", corner)
-        self.xdotool("key p")
-        wait_for(lambda: "camera: (position: (0, 0, 8." in self.log())
+        self.assertEqual(printed_position(), flown)
         (kept,) = (self.folder / "state/tandem/unsaved").glob("*.ron")
         self.assertIn("bookmarks", kept.read_text(), "the edit that the file displaced")
 

@@ -301,7 +301,7 @@ fn a_limit_on_diffuse_bounces_does_not_count_a_mirror() {
     // In a furnace, each diffuse bounce adds one term of the series of the albedo.
     let rest = r#"materials: {
             "wall": Principled(color: (0.5, 0.5, 0.5), specular: 0, emission: (1, 1, 1)),
-            "mirror": Metal(color: (1, 1, 1), roughness: 0),
+            "mirror": Mirror(),
         },
         nodes: [(shape: Mesh(file: "a.obj"), material: "wall"), (shape: Sphere(radius: 0.01), material: "mirror")]"#;
     let room = format!("{CUBE}{INWARD_FACES}");
