@@ -95,11 +95,19 @@ impl Warp {
     pub unsafe fn reduce_add(self, total: *mut u64, amount: u32) {
         if lanemask_lt() == 0 {
             // SAFETY: guaranteed by the caller.
-            unsafe {
-                asm!("red.global.add.u64 [{}], {};", in(reg64) total, in(reg64) u64::from(amount), options(nostack))
-            };
+            unsafe { add_to_total(total, amount) };
         }
     }
+}
+
+/// An atomic add for this thread alone, without waiting for the result.
+///
+/// # Safety
+/// `total` must be in global memory.
+#[inline(always)]
+pub unsafe fn add_to_total(total: *mut u64, amount: u32) {
+    // SAFETY: guaranteed by the caller.
+    unsafe { asm!("red.global.add.u64 [{}], {};", in(reg64) total, in(reg64) u64::from(amount), options(nostack)) };
 }
 
 /// Adds to a float without waiting for its old value. The adds to one address happen in order.

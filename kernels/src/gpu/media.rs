@@ -7,7 +7,7 @@ use crate::features::Feature;
 use crate::launch::{BounceQueues, Wave};
 use crate::path::{Collision, Path, ShadowRay};
 use tandem_bvh::Hit;
-use tandem_intrinsics::simt::{Warp, no_hoist, thread_index};
+use tandem_intrinsics::simt::{Warp, add_to_total, no_hoist, thread_index};
 
 impl BounceQueues {
     /// This thread's path and its hit, if it has one.
@@ -38,16 +38,20 @@ impl BounceQueues {
         }
     }
 
+    /// It takes no vote: after the deeply nested loops of `trace_in_scattering`, NVIDIA's Vulkan driver (580) has not
+    /// reconverged the warp, and a vote there loses rays.
+    ///
     /// # Safety
-    /// Every lane must call this, and the queue must have room for a ray from each.
+    /// The queue must have room for a ray from each thread.
     #[inline(always)]
     unsafe fn push_shadow_ray(&self, wave: &Wave, ray: Option<ShadowRay>) {
+        let Some(ray) = ray else { return };
         // SAFETY: guaranteed by the caller.
         unsafe {
-            let warp = Warp::full();
-            warp.reduce_add(wave.ray_count, warp.vote(ray.is_some()).count());
-            let ray = ray.filter(|ray| ray.filter.query(&wave.scene).intersect_planes(&ray.ray).is_none());
-            self.shadow_rays.append(warp, &raw mut (*self.counts).shadow_rays, ray);
+            add_to_total(wave.ray_count, 1);
+            if ray.filter.query(&wave.scene).intersect_planes(&ray.ray).is_none() {
+                self.shadow_rays.push(&raw mut (*self.counts).shadow_rays, ray);
+            }
         }
     }
 }
@@ -59,7 +63,7 @@ unsafe extern "ptx-kernel" fn trace_ray_emission(wave: Wave, queues: BounceQueue
     if !Feature::Media.is_on() {
         return;
     }
-    // SAFETY: guaranteed by the caller. Every lane reaches the push, with at most one ray.
+    // SAFETY: guaranteed by the caller. Each thread pushes at most one ray.
     unsafe {
         let mut ray = None;
         if let Some((path, hit)) = queues.traced_path(&wave) {
@@ -76,7 +80,7 @@ unsafe extern "ptx-kernel" fn trace_in_scattering(wave: Wave, queues: BounceQueu
     if !Feature::Media.is_on() {
         return;
     }
-    // SAFETY: guaranteed by the caller. Every lane reaches the push, with at most one ray.
+    // SAFETY: guaranteed by the caller. Each thread pushes at most one ray.
     unsafe {
         let mut ray = None;
         if let Some((path, hit)) = queues.traced_path(&wave)

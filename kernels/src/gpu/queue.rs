@@ -82,6 +82,16 @@ impl<T: Pod> Queue<T> {
         }
         ballot.count()
     }
+
+    /// Appends for this lane alone.
+    ///
+    /// # Safety
+    /// As for [`Self::append`].
+    #[inline(always)]
+    pub unsafe fn push(&self, counters: *mut QueueCounters, value: T) {
+        // SAFETY: guaranteed by the caller.
+        unsafe { self.set(increment(&raw mut (*counters).queued), value) };
+    }
 }
 
 impl IndexLists {
