@@ -11,8 +11,6 @@ use tandem_kernels::launch::{
 };
 use tandem_kernels::path::{AovState, Path, ShadowRay};
 
-/// Max paths in a wave, per multiprocessor: 16 for each resident lane, so that few lanes idle at the end.
-const MAX_WAVE_PATHS: u32 = 1 << 14;
 /// The number of bounces whose counters are zeroed when a wave starts. Later bounces reuse them in a ring.
 const COUNTER_SETS: u32 = 10;
 
@@ -57,7 +55,7 @@ impl WaveBuffers {
     /// Allocates for up to `paths` paths, in at most half of the free memory, but for at least `min_paths`. No kernel
     /// may be running.
     pub fn reserve(&mut self, gpu: &Gpu, min_paths: u32, paths: u64) -> Result<WaveMemory> {
-        let max_paths = (gpu.multiprocessors * MAX_WAVE_PATHS).max(min_paths);
+        let max_paths = gpu.max_wave_paths.max(min_paths);
         if u64::from(self.requested) < paths.min(max_paths.into()) || self.capacity < min_paths {
             self.release();
             // Leave room to grow, since the frame's size and the splitter's borders keep changing.

@@ -13,7 +13,7 @@ use compiler::{Compiler, Kernels};
 use feeder::Feeder;
 use std::ffi::c_void;
 use std::sync::Arc;
-use tandem_tiles::TracerError;
+use tandem_tiles::{GpuApi, TracerError};
 
 pub struct Gpu {
     pub feeder: Feeder,
@@ -21,6 +21,16 @@ pub struct Gpu {
     compiler: Compiler,
     pub launcher: Launcher,
     pub multiprocessors: u32,
+    pub max_wave_paths: u32,
+}
+
+/// Each launch ends with a few slow rays on an idle GPU, so larger waves are faster. On Vulkan, several launches must
+/// together stay within the time that the system's watchdog allows.
+fn wave_paths_per_multiprocessor(api: GpuApi) -> u32 {
+    match api {
+        GpuApi::Cuda => 1 << 16,
+        GpuApi::Vulkan => 1 << 14,
+    }
 }
 
 /// What it takes to queue work, on any thread.
@@ -46,6 +56,7 @@ impl Gpu {
             compiler: Compiler::new(ptx, tuning.specialisation, &driver),
             launcher: Launcher { driver, kernels: Kernels::new() },
             multiprocessors: info.multiprocessors,
+            max_wave_paths: info.multiprocessors * wave_paths_per_multiprocessor(info.id.api),
         })
     }
 
