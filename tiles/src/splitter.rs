@@ -97,9 +97,10 @@ impl Splitter {
         self.tracers.iter().map(|tracer| rate_of(tracer) * (1.0 - tracer.latency / time).max(1e-9)).collect()
     }
 
-    /// Assigns tiles so that all tracers finish together. A tracer with no rate yet gets one tile, unless it is the first.
-    /// That underestimates its rate, as does any load too small to saturate it, so its load grows from below and never
-    /// delays a frame.
+    /// Assigns tiles so that all tracers finish together.
+    ///
+    /// A tracer with no rate yet gets one tile. A load too small to saturate a tracer underestimates its rate, so its load
+    /// grows from below and never delays a frame. The first tracer, if it is local, starts with nearly all tiles instead.
     pub fn plan(&mut self, tiles: u32, samples: u32) -> Vec<Assignment> {
         let mut rates = self.effective_rates(f64::from(tiles) * f64::from(samples));
         let first = &self.tracers[0];

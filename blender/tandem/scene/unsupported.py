@@ -23,7 +23,7 @@ def warn_of_object(thing: bpy.types.Object, warn: Warn) -> None:
 
 
 def warn_of_bounce_limits(scene: bpy.types.Scene, report: Report) -> None:
-    """Higher limits than these make too little difference to mention."""
+    """tandem has neither limit. Only one below Cycles' default of four glossy bounces is reported."""
     for kind in ("glossy", "transmission") if hasattr(scene, "cycles") else ():
         if getattr(scene.cycles, f"{kind}_bounces") < min(4, scene.tandem.max_bounces):
             report.about("scene", scene.name)(f"Cycles' limit on {kind} bounces is ignored")
